@@ -1,0 +1,43 @@
+"""Progress of long work: a bar on a terminal, or calls to a listener such as the web page."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from tqdm import tqdm
+
+from .decisions import is_silent
+
+Listener = Callable[[str, float], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Send the enclosed work's progress to `listener(label, share_done)`."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+@contextmanager
+def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Yield a function to call with each amount finished. Work under a second shows no bar."""
+    listener, done = _listener.get(), 0.0
+    layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}<{remaining}"
+    hidden = True if is_silent() else None  # None: shown on a terminal only
+    with tqdm(
+        total=total, desc=label, delay=1, leave=False, disable=hidden, bar_format=layout
+    ) as bar:
+
+        def advance(amount: float) -> None:
+            nonlocal done
+            done += amount
+            bar.update(amount)
+            if listener:
+                listener(label, min(done / total, 1) if total else 1)
+
+        yield advance
