@@ -1,0 +1,55 @@
+"""What each single-cell reader returns, before the counts are chosen and the cells labelled."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError
+from .matrices import Matrix
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One matrix of a data set. Nothing is read until it is asked for."""
+
+    gene_count: int
+    genes: Callable[[], pd.DataFrame]
+    matrix: Callable[[], Matrix]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Cells with their annotations and every matrix that might hold the counts."""
+
+    name: str
+    cell_names: Callable[[], pd.Index]
+    layers: Mapping[str, Layer]  # under the keys X, raw and layers/NAME
+    columns: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
+    names_may_be_labels: bool = False
+
+
+def single_matrix(
+    name: str, cell_names: Any, genes: pd.DataFrame, matrix: Matrix, *, is_table: bool = False
+) -> Dataset:
+    """A data set of one matrix and no annotations. A table's header may hold the labels."""
+    layer = Layer(len(genes), lambda: genes, lambda: matrix)
+    return Dataset(name, lambda: pd.Index(cell_names), {"X": layer}, names_may_be_labels=is_table)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn whatever a parser raises on a broken file into an error that names the file."""
+    try:
+        yield
+    except (InputError, MemoryError, ImportError, PermissionError, Warning):
+        raise
+    except BlockingIOError as error:
+        raise InputError(f"{name} is being written by another program; close it there") from error
+    except Exception as error:
+        cause = " ".join(str(error).split())[:160] or type(error).__name__
+        raise InputError(
+            f"{name} is damaged or incomplete ({cause}); copy or write it again"
+        ) from error

@@ -1,0 +1,120 @@
+"""Finds the raw counts among X, the layers and raw, with the genes that belong to them."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+import pandas as pd
+
+from ..cells import Kind
+from ..decisions import note
+from ..errors import InputError, listing
+from .cell_values import Values, judge_values
+from .dataset import Dataset
+from .matrices import Matrix, keeping_genes
+
+_NAMED_AS_COUNTS = re.compile(r"layers/((raw|umi|rna)[_. ]?)?(counts?|umis?|raw)([_. ]?(raw|rna))?")
+_USABLE: dict[Values, Kind] = {
+    "counts": "counts",
+    "fractional counts": "counts",
+    "normalized values": "normalized",
+}
+_FEATURE_COLUMNS, _RNA = ("feature_types", "feature_type"), "Gene Expression"
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The matrix to use, without features that are not genes."""
+
+    key: str  # of the data set's layers
+    genes: pd.DataFrame
+    matrix: Matrix
+    kind: Kind
+
+
+def find_counts(dataset: Dataset, layer: str | None) -> Counts:
+    """The layer that the user named, or else the one that holds the counts."""
+    if not dataset.layers:
+        raise InputError(f"{dataset.name} holds no expression matrix")
+
+    @cache
+    def genes_only(key: str) -> tuple[pd.DataFrame, Matrix, list[str]]:
+        return _genes_only(dataset, key)
+
+    @cache
+    def values(key: str) -> Values:
+        return judge_values(dataset.name, genes_only(key)[1])
+
+    tiers = _tiers(dataset) if layer is None else [[_named(dataset, layer)]]
+    for wanted in (("counts", "fractional counts"), ("normalized values",)):
+        for tier, keys in enumerate(tiers):
+            matches = (key for kind in wanted for key in keys if values(key) == kind)
+            if (key := next(matches, None)) is None:
+                continue
+            if tier and (rival := next(matches, None)):
+                raise InputError(
+                    f"{dataset.name} has {values(key)} in {_place(key)} and {values(rival)} in "
+                    f"{_place(rival)}; choose one with `layer`"
+                )
+            genes, matrix, dropped = genes_only(key)
+            if values(key) != "counts" or (layer is None and list(dataset.layers) != ["X"]):
+                note(f"{dataset.name}: using the {values(key)} in {_place(key)}")
+            if dropped:
+                features = f"{len(dropped):,} features that are not genes"
+                note(f"{dataset.name}: left out {features} ({listing(dict.fromkeys(dropped))})")
+            return Counts(key, _identifiers(genes), matrix, _USABLE[values(key)])
+    found = ", ".join(f"{values(key)} in {_place(key)}" for keys in tiers for key in keys)
+    raise InputError(
+        f"{dataset.name} has {found}, from which the cells' transcriptome sizes are lost; "
+        "give the raw counts"
+    )
+
+
+def _tiers(dataset: Dataset) -> list[list[str]]:
+    """The usual places for counts, likeliest first, and then the other layers."""
+    named = [key for key in dataset.layers if _NAMED_AS_COUNTS.fullmatch(key.lower())]
+    usual = [key for key in (*sorted(named), "X", "raw") if key in dataset.layers]
+    # Sizes are totals over all genes, so raw comes first when the rest was cut to fewer.
+    usual.sort(key=lambda key: -dataset.layers[key].gene_count)
+    return [usual, sorted(set(dataset.layers).difference(usual))]
+
+
+def _named(dataset: Dataset, layer: str) -> str:
+    for key in (f"layers/{layer}", str(layer).removesuffix(".X")):
+        if key in dataset.layers:
+            return key
+    offered = listing((key.removeprefix("layers/") for key in dataset.layers), most=20)
+    raise InputError(f"{dataset.name} has no layer {layer!r}; `layer` can be {offered}")
+
+
+def _place(key: str) -> str:
+    return f"layer {key.removeprefix('layers/')!r}" if key.startswith("layers/") else key
+
+
+def _genes_only(dataset: Dataset, key: str) -> tuple[pd.DataFrame, Matrix, list[str]]:
+    """A layer's genes and matrix, and the kind of each antibody, guide or peak taken out."""
+    genes, matrix = dataset.layers[key].genes(), dataset.layers[key].matrix()
+    if matrix.shape[1] != len(genes):
+        raise InputError(
+            f"{dataset.name} is damaged: it has {len(genes):,} gene names "
+            f"for {matrix.shape[1]:,} genes"
+        )
+    if 0 in matrix.shape:
+        raise InputError(f"{dataset.name} has no {'genes' if matrix.shape[0] else 'cells'}")
+    for column in genes.columns.intersection(_FEATURE_COLUMNS):
+        is_rna = genes[column].isin([_RNA]).to_numpy()
+        keep = is_rna | genes[column].isna().to_numpy()
+        if is_rna.any() and not keep.all():
+            return genes[keep], keeping_genes(dataset.name, matrix, keep), [*genes[column][~keep]]
+    return genes, matrix, []
+
+
+def _identifiers(genes: pd.DataFrame) -> pd.DataFrame:
+    """The gene names, with those columns of text that tell genes apart."""
+    columns = {}
+    for key, column in genes.select_dtypes(["object", "category", "string"]).items():
+        text = column.astype(object).where(column.notna(), "").astype(str).to_numpy()
+        distinct = set(text) - {"", "nan"}
+        if len(distinct) > min(len(genes) / 2, 1000):
+            columns[str(key)] = text
+    return pd.DataFrame(columns, index=pd.Index(genes.index.astype(str).to_numpy(object)))
