@@ -1,3 +1,11 @@
-#include <pybind11/pybind11.h>
+#include "bindings.hpp"
 
-PYBIND11_MODULE(_core, module) { module.doc() = "The numerical engine of celltally."; }
+PYBIND11_MODULE(_core, module) {
+  module.doc() = "The numerical engine of celltally.";
+  celltally::bind_workers(module);
+  celltally::bind_accumulate(module);
+  celltally::bind_reference(module);
+  celltally::bind_solvers(module);
+  celltally::bind_redeconv(module);
+  celltally::bind_music(module);
+}

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <pybind11/eigen.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+namespace py = pybind11;
+using namespace pybind11::literals;
+
+namespace celltally {
+
+using ReleaseGil = py::call_guard<py::gil_scoped_release>;
+
+void bind_workers(py::module_& module);
+void bind_accumulate(py::module_& module);
+void bind_reference(py::module_& module);
+void bind_solvers(py::module_& module);
+void bind_redeconv(py::module_& module);
+void bind_music(py::module_& module);
+
+}  // namespace celltally
