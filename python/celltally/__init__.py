@@ -1,1 +1,29 @@
 """Cell type fractions in bulk RNA-seq, from a labelled single-cell reference."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name's module loads at first use, so that `celltally --help` answers at once.
+_EXPORTS = {
+    "CelltallyWarning": "errors",
+    "InputError": "errors",
+    "Reference": "reference",
+    "Result": "result",
+    "Signature": "signatures",
+    "deconvolve": "deconvolution",
+    "signature": "signatures",
+    "toy_study": "toy",
+}
+
+__version__ = "0.1.0"
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'celltally' has no attribute {name!r}")
+    return getattr(import_module(f".{_EXPORTS[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,6 @@
 """What celltally raises and warns with."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 
@@ -19,3 +19,9 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     """The first few names, quoted, for a message."""
     shown = [repr(str(name)) for name in islice(names, most + 1)]
     return ", ".join([*shown[:most], "..."] if len(shown) > most else shown)
+
+
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a value that is not one of an option's choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"`{option}` must be one of {listing(choices)}, not {value!r}")

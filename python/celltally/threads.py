@@ -1,11 +1,12 @@
 """The one thread setting, which the engine, the readers and NumPy's BLAS all obey."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Real
 
+from . import _core
 from .errors import InputError
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
@@ -36,3 +37,8 @@ def using_threads(threads: int | None) -> Iterator[None]:
             yield
     finally:
         _threads.reset(token)
+
+
+def workers(advance: Callable[[float], None] | None = None) -> _core.Workers:
+    """The engine's threads. They answer Ctrl-C, and tell `advance` of the work done."""
+    return _core.Workers(min(thread_count(), 1024), advance)

@@ -1,0 +1,121 @@
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from .arrays import Flags, Floats, Integers
+
+class Workers:
+    def __init__(self, threads: int, advance: Callable[[float], None] | None = None) -> None: ...
+
+def accumulate_sparse(
+    values: NDArray[Any],
+    positions: NDArray[Any],
+    starts: NDArray[Any],
+    length: int,
+    by_cell: bool,
+    groups: Integers,
+    sums: Floats,
+    squares: Floats,
+    totals: Floats,
+    workers: Workers,
+) -> None: ...
+def accumulate_dense(
+    values: NDArray[Any],
+    by_cell: bool,
+    groups: Integers,
+    sums: Floats,
+    squares: Floats,
+    totals: Floats,
+    workers: Workers,
+) -> None: ...
+
+class Moments:
+    def __init__(
+        self,
+        sums: Floats,
+        squares: Floats,
+        measured: Flags | None,
+        cells: Floats,
+        totals: Floats,
+        samples: Integers,
+        types: Integers,
+        n_samples: int,
+        n_types: int,
+    ) -> None: ...
+
+class PooledTypes:
+    cells: Floats
+    mean: Floats
+    variance: Floats
+
+def pool_types(
+    moments: Moments, scale: Floats, offset: Floats, workers: Workers
+) -> PooledTypes: ...
+
+class CltsFit:
+    baseline: int
+    slope: Floats
+    intercept: Floats
+    correlation: Floats
+    shared_types: Integers
+    direct: Flags
+
+def fit_clts(
+    sizes: Floats, cells: Floats, affine: bool, baseline: int, min_cells: float
+) -> CltsFit: ...
+def nnls(design: Floats, target: Floats, constraints: Floats = ...) -> Floats: ...
+def minimize_lbfgsb(
+    function: Callable[[Floats], tuple[float, Floats]], start: Floats, lower: Floats, upper: Floats
+) -> tuple[Floats, float, bool]: ...
+
+class SignatureGene:
+    gene: int
+    level: int
+
+def select_signature(
+    pooled: PooledTypes,
+    eligible: Flags,
+    genes_per_type: int,
+    max_level: int,
+    max_p: float,
+    min_fold: float,
+    against_rest: bool,
+    workers: Workers,
+) -> list[list[SignatureGene]]: ...
+
+class RedeconvFit:
+    amounts: Floats
+    converged: Flags
+
+def fit_redeconv(
+    mean: Floats, variance: Floats, bulk: Floats, maximize_likelihood: bool, workers: Workers
+) -> RedeconvFit: ...
+
+class MusicBasis:
+    design: Floats
+    variance: Floats
+    sizes: Floats
+
+def build_music_basis(
+    moments: Moments, genes: Integers, sizes: Floats, covariance: bool, workers: Workers
+) -> MusicBasis: ...
+
+class MusicFit:
+    fractions: Floats
+    variances: Floats
+    weights: Floats
+    r_squared: Floats
+    rounds: Integers
+    converged: Flags
+
+def fit_music(
+    basis: MusicBasis,
+    bulk: Floats,
+    workers: Workers,
+    max_rounds: int,
+    tolerance: float,
+    nu: float,
+    parents: Integers = ...,
+    parent_shares: Floats = ...,
+) -> MusicFit: ...

@@ -1,0 +1,23 @@
+"""Cell sizes that the user gives."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .errors import InputError, listing
+from .io.tables import numeric, read_table
+
+
+def read_cell_sizes(source: Any, cell_types: pd.Index) -> pd.Series:
+    """A positive size for each of `cell_types`, from a mapping, a Series or a two-column table."""
+    table = read_table(source, what="the cell sizes")
+    if table.shape[1] != 1 or not table.index.is_unique:
+        raise InputError("`cell_sizes` must have two columns, type and size, and one row per type")
+    sizes = numeric(table, what="the cell sizes").iloc[:, 0].reindex(cell_types)
+    if (unusable := ~(np.isfinite(sizes) & (sizes > 0))).any():
+        raise InputError(
+            f"`cell_sizes` has no positive size for {listing(cell_types[unusable])}; "
+            f"it lists {listing(table.index)}"
+        )
+    return sizes.rename("size")

@@ -1,0 +1,95 @@
+"""The command line. Each command is a module with `add_arguments(parser)` and `run(options)`."""
+
+import argparse
+import logging
+import re
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+from .. import __version__
+from ..decisions import logger
+from ..errors import CelltallyWarning, InputError
+
+COMMANDS = {
+    "deconvolve": "estimate the cell type fractions of bulk samples",
+    "reference": "summarize labelled cells into a small reference file",
+    "signature": "choose ReDeconv's signature genes",
+    "demo": "run on a simulated study, and show the estimate beside the truth",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}; see '{self.prog} --help'\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="celltally",
+        description="Cell type fractions in bulk RNA-seq, from a labelled single-cell reference.",
+        epilog="To see it work: celltally demo --out demo",
+    )
+    parser.add_argument("--version", action="version", version=f"celltally {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        module = import_module(f".{name}", __name__)
+        # An option that is not given is not passed on, so every default lives in the Python API.
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=module.__doc__,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        module.add_arguments(command)
+        command.add_argument("--quiet", action="store_true", help="print only warnings and errors")
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    options = vars(build_parser().parse_args(arguments))
+    run: Callable[[dict[str, Any]], None] = options.pop("run")
+    level = logger.level
+    if options.pop("quiet", False):
+        logger.setLevel(logging.WARNING)
+    # A scheduler's TERM unwinds like Ctrl-C, so that no half-written file stays behind.
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logger.addFilter(_name_flags)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", CelltallyWarning)
+            warnings.showwarning = lambda message, *_, **__: _report("warning", message)
+            run(options)
+    except (InputError, OSError) as fault:
+        _report("error", fault)
+        return 1
+    except MemoryError:
+        _report("error", "out of memory")
+        return 1
+    except KeyboardInterrupt:
+        _report("error", "interrupted")
+        return 130
+    finally:
+        logger.setLevel(level)
+        logger.removeFilter(_name_flags)
+        signal.signal(signal.SIGTERM, handler)
+    return 0
+
+
+def _report(severity: str, message: object) -> None:
+    print(f"{severity}: {_with_flags(' '.join(str(message).splitlines()))}", file=sys.stderr)
+
+
+def _name_flags(record: logging.LogRecord) -> bool:
+    record.msg = _with_flags(record.msg)
+    return True
+
+
+def _with_flags(text: str) -> str:
+    return re.sub(r"`([a-z_]+)`", lambda found: "--" + found[1].replace("_", "-"), text)

@@ -1,0 +1,17 @@
+"""Non-negative least squares on MuSiC's profiles: that method's starting point."""
+
+from dataclasses import dataclass
+
+from ..problem import Problem
+from .base import Fit
+from .music_engine import Rounds, fit_weighted
+
+
+@dataclass(frozen=True)
+class Options:
+    """It has none."""
+
+
+def fit(problem: Problem, options: Options) -> Fit:
+    plain = fit_weighted(problem, problem.reference, problem.genes, Rounds(max_rounds=0))
+    return Fit(plain.fractions, plain.sizes, plain.diagnostics())

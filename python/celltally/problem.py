@@ -1,0 +1,87 @@
+"""A bulk cohort matched to a reference: what every method is handed."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .arrays import Flags, Floats, Integers
+from .bulk import Bulk
+from .decisions import note, recording
+from .errors import InputError, listing
+from .genes.matching import match_genes
+from .reference import Reference
+
+_CHUNK_VALUES = 1 << 21
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Genes are given by their positions in the reference. The bulk is never copied whole."""
+
+    reference: Reference
+    bulk: Bulk
+    columns: Integers  # the bulk's samples that have counts; a method sees only these
+    positions: Integers  # per bulk row: its gene, or -1
+    factors: Floats  # per bulk row: what brings it to the reference's footing in gene length
+    genes: Integers  # ascending: the genes that both sides have and the user allows
+    verbatim: bool
+
+    @cached_property
+    def samples(self) -> pd.Index:
+        return self.bulk.samples[self.columns]
+
+    def expression(self, genes: Integers, samples: slice | Integers = slice(None)) -> Floats:
+        """Samples by distinct `genes`, corrected for length, repeats summed, NaN where missing."""
+        slot_of_gene = np.full(len(self.reference.genes) + 1, -1)  # the last serves position -1
+        slot_of_gene[genes] = np.arange(len(genes))
+        slots = slot_of_gene[self.positions]
+        rows = np.flatnonzero(slots >= 0)
+        _, firsts = np.unique(slots[rows], return_index=True)
+        expression = self.rows(rows[firsts], samples)
+        if len(repeats := np.delete(rows, firsts)):
+            np.add.at(expression, (slice(None), slots[repeats]), self.rows(repeats, samples))
+        return expression
+
+    def rows(self, rows: Integers, samples: slice | Integers = slice(None)) -> Floats:
+        """Samples by some of the bulk's own rows, matched or not, corrected for length."""
+        values, columns = self.bulk.values, self.columns[samples]
+        if values.flags.f_contiguous:
+            part = values.T[np.ix_(columns, rows)]
+        else:
+            part = values[np.ix_(rows, columns)].T
+        return np.multiply(part, self.factors[rows], order="C")
+
+    def chunks(self, genes: Integers) -> Iterator[tuple[slice, Floats]]:
+        """The expression of `genes`, a few samples at a time."""
+        step = max(_CHUNK_VALUES // max(len(genes), 1), 64)
+        for first in range(0, len(self.columns), step):
+            samples = slice(first, first + step)
+            yield samples, self.expression(genes, samples)
+
+    def named_genes(self, source: Any, option: str) -> Flags:
+        """Per gene of the reference, whether the user's list names it."""
+        return named_genes(source, option, self.reference, verbatim=self.verbatim)
+
+
+def named_genes(source: Any, option: str, reference: Reference, *, verbatim: bool) -> Flags:
+    """Per gene of the reference, whether a list, or a file of one name a line, names it."""
+    if isinstance(source, str | os.PathLike):
+        lines = Path(source).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        source = [name for line in lines if (name := line.strip(' \t",;'))]
+    names = pd.Index(list(map(str, source)), dtype=object).unique()
+    with recording(silent=True):
+        query = pd.DataFrame(index=names)
+        positions = match_genes(query, reference.moments.genes, verbatim=verbatim)
+    if len(unknown := names[positions < 0]):
+        if len(unknown) == len(names):
+            raise InputError(f"the reference has none of the genes in `{option}`: {listing(names)}")
+        note(f"the reference lacks {len(unknown):,} genes of `{option}`: {listing(unknown, 3)}")
+    named = np.zeros(len(reference.genes), bool)
+    named[positions[positions >= 0]] = True
+    return named
