@@ -166,7 +166,7 @@ def _sample_table(problem: Problem, fit: Fit, missing: Integers) -> pd.DataFrame
     if (stalled := fitted["status"] == "not converged").any():
         warn(f"the fit of {listing(fitted.index[stalled])} did not converge")
     # An empty sample's row must not turn flags and counts into objects or floats.
-    blanks = {"b": False, "i": 0}
+    blanks: dict[str, Any] = {"b": False, "i": 0}
     fill = {
         name: blanks[dtype.kind] for name, dtype in fitted.dtypes.items() if dtype.kind in blanks
     }

@@ -54,7 +54,7 @@ class Moments:
         """The genes that every group measured."""
         if self.measured is None:
             return np.ones(len(self.genes), bool)
-        return self.measured.all(axis=0)
+        return np.logical_and.reduce(self.measured)
 
     @cached_property
     def totals(self) -> Floats:
@@ -69,7 +69,7 @@ class Moments:
 
     def by_type(self, values: Floats) -> Floats:
         """One value per group, summed within each type."""
-        return np.bincount(self.type_codes, values)
+        return np.bincount(self.type_codes, values).astype(float)
 
     def take(self, kept: Flags) -> "Moments":
         """Only some of the groups."""

@@ -45,7 +45,7 @@ class Problem:
         _, firsts = np.unique(slots[rows], return_index=True)
         expression = self.rows(rows[firsts], samples)
         if len(repeats := np.delete(rows, firsts)):
-            np.add.at(expression, (slice(None), slots[repeats]), self.rows(repeats, samples))
+            np.add.at(expression.T, slots[repeats], self.rows(repeats, samples).T)
         return expression
 
     def rows(self, rows: Integers, samples: slice | Integers = slice(None)) -> Floats:

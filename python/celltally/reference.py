@@ -181,7 +181,7 @@ class Reference:
     def usable_genes(self) -> Flags:
         """The genes that are expressed somewhere and were measured in every type."""
         moments = self.moments
-        usable = moments.sums.any(axis=0)
+        usable = moments.sums.max(axis=0) > 0
         if moments.measured is not None:
             for code in range(len(self.cell_types)):
                 usable &= moments.measured[moments.type_codes == code].any(axis=0)

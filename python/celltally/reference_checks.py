@@ -71,7 +71,7 @@ def _twins(pooled: _core.PooledTypes) -> list[tuple[int, int]]:
     roots = np.sqrt(shares)
     likeness = roots @ roots.T
     np.fill_diagonal(likeness, -1)
-    nearest = likeness.argmax(axis=1)
+    nearest = likeness.argmax(axis=1).tolist()
     separating = (shares - shares[nearest]) ** 2 > 4.5**2 * (noise + noise[nearest])
-    alike = np.flatnonzero(~separating.any(axis=1))
+    alike = np.flatnonzero(~separating.any(axis=1)).tolist()
     return sorted({(min(k, nearest[k]), max(k, nearest[k])) for k in alike})
