@@ -7,6 +7,7 @@ import pandas as pd
 
 from .errors import InputError, listing
 from .io.tables import numeric, read_table
+from .moments import Moments
 
 
 def read_cell_sizes(source: Any, cell_types: pd.Index) -> pd.Series:
@@ -21,3 +22,13 @@ def read_cell_sizes(source: Any, cell_types: pd.Index) -> pd.Series:
             f"it lists {listing(table.index)}"
         )
     return sizes.rename("size")
+
+
+def pooled_sizes(sizes: pd.Series | None, moments: Moments, new_names: dict[str, str]) -> Any:
+    """Given sizes after types are renamed: a pooled type has the mean size of its cells."""
+    if sizes is None:
+        return None
+    cells = pd.Series(moments.by_type(moments.cells), moments.cell_types)
+    pooled = [new_names.get(name, name) for name in cells.index]
+    rna = cells * sizes[cells.index]
+    return rna.groupby(np.array(pooled)).sum() / cells.groupby(np.array(pooled)).sum()

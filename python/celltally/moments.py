@@ -85,6 +85,8 @@ class Moments:
 
     def relabel(self, new_types: dict[str, str]) -> "Moments":
         """Rename types, pooling the cells of a sample's groups that come to share a name."""
+        if not new_types:
+            return self
         renamed = [new_types.get(name, name) for name in self.groups["cell_type"]]
         merged = self.groups.assign(cell_type=renamed).groupby(["sample", "cell_type"], sort=False)
         rows = merged.ngroup().to_numpy()

@@ -11,7 +11,7 @@ import pandas as pd
 
 from . import _core
 from .arrays import Flags, Floats, PathLike
-from .cell_sizes import read_cell_sizes
+from .cell_sizes import pooled_sizes, read_cell_sizes
 from .clts import CltsSettings, fit_clts
 from .decisions import note, recording
 from .errors import InputError, check_choice, listing
@@ -211,15 +211,9 @@ class Reference:
             return self
 
         moments = self.moments.take(~self.moments.groups["cell_type"].isin(dropped).to_numpy())
-        sizes = self.cell_sizes
-        if new_names:
-            if sizes is not None:
-                cells = self.summary()["cells"].drop(dropped)
-                merged = cells.index.map(lambda name: new_names.get(name, name))
-                rna = (cells * sizes[cells.index]).groupby(merged).sum()
-                sizes = rna / cells.groupby(merged).sum()
-            moments = moments.relabel(new_names)
-        return self.with_moments(moments, sizes if cell_sizes is None else cell_sizes)
+        if cell_sizes is None:
+            cell_sizes = pooled_sizes(self.cell_sizes, moments, new_names)
+        return self.with_moments(moments.relabel(new_names), cell_sizes)
 
     def with_moments(self, moments: Moments, cell_sizes: Any = None) -> "Reference":
         """A reference with this one's settings on other moments, as when a donor is left out."""

@@ -11,8 +11,10 @@ from ..errors import InputError, listing
 from ..limits import check_memory
 from ..problem import Problem
 from ..reference import Reference
+from ..type_tree import read_tree
 from .base import Fit
-from .music_engine import Rounds, WeightedFit, fit_weighted
+from .music_engine import Rounds, WeightedFit, build_basis, fit_weighted
+from .music_tree import fit_tree
 
 
 @dataclass(frozen=True)
@@ -31,22 +33,20 @@ def fit(problem: Problem, options: Options) -> Fit:
     if options.sample_weights:
         needed = 16 * len(problem.samples) * len(problem.genes)
         check_memory(needed, "every gene's weight in every sample", "leave out `sample_weights`")
-    if options.tree is not None:
-        raise NotImplementedError
-    weighted = fit_weighted(
-        problem,
-        reference,
-        problem.genes,
-        options,
-        covariance=options.covariance,
-        keep_weights=options.sample_weights,
-    )
-    return Fit(
-        weighted.fractions,
-        weighted.sizes,
-        weighted.diagnostics(),
-        tables=_tables(problem, weighted),
-    )
+    if options.tree is None:
+        if options.tree_markers is not None:
+            raise InputError("`tree_markers` needs a `tree`")
+        basis = build_basis(reference, problem.genes, options.covariance)
+        keep = options.sample_weights
+        weighted = fit_weighted(problem, basis, problem.genes, options, keep_weights=keep)
+        tables = {}
+    else:
+        root, markers = read_tree(options.tree, options.tree_markers, reference)
+        weighted, tables = fit_tree(
+            problem, root, markers, options, options.covariance, options.sample_weights
+        )
+    tables |= _tables(problem, weighted)
+    return Fit(weighted.fractions, weighted.sizes, weighted.diagnostics(), tables=tables)
 
 
 def _check_donors(reference: Reference) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _core
 from ..arrays import Flags, Floats, Integers
+from ..cell_sizes import pooled_sizes
 from ..problem import Problem
 from ..progress import progress
 from ..reference import Reference
@@ -48,27 +49,28 @@ class WeightedFit:
 
 
 def build_basis(
-    reference: Reference, genes: Integers, covariance: bool = False
+    reference: Reference,
+    genes: Integers,
+    covariance: bool = False,
+    groups: dict[str, str] | None = None,
 ) -> _core.MusicBasis:
-    given = reference.cell_sizes
-    sizes = np.empty(0) if given is None else given.to_numpy()
-    return _core.build_music_basis(
-        reference.moments.to_engine(), genes, sizes, covariance, workers()
-    )
+    """With `groups`, which names a group for some types, the basis is of the pooled cells."""
+    moments = reference.moments.relabel(groups or {})
+    given = pooled_sizes(reference.cell_sizes, reference.moments, groups or {})
+    sizes = np.empty(0) if given is None else given[moments.cell_types].to_numpy()
+    return _core.build_music_basis(moments.to_engine(), genes, sizes, covariance, workers())
 
 
 def fit_weighted(
     problem: Problem,
-    reference: Reference,
+    basis: _core.MusicBasis,
     genes: Integers,
     rounds: Rounds,
     *,
-    covariance: bool = False,
     keep_weights: bool = False,
     parents: tuple[Integers, Floats] | None = None,
 ) -> WeightedFit:
     """`parents` gives each type's parent, and per sample the share that each parent must hold."""
-    basis = build_basis(reference, genes, covariance)
     limits = int(rounds.max_rounds), rounds.tolerance, rounds.nu
     names = ("fractions", "variances", "r_squared", "rounds", "converged")
     parts: dict[str, list[Any]] = {name: [] for name in names}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..problem import Problem
 from .base import Fit
-from .music_engine import Rounds, fit_weighted
+from .music_engine import Rounds, build_basis, fit_weighted
 
 
 @dataclass(frozen=True)
@@ -13,5 +13,6 @@ class Options:
 
 
 def fit(problem: Problem, options: Options) -> Fit:
-    plain = fit_weighted(problem, problem.reference, problem.genes, Rounds(max_rounds=0))
+    basis = build_basis(problem.reference, problem.genes)
+    plain = fit_weighted(problem, basis, problem.genes, Rounds(max_rounds=0))
     return Fit(plain.fractions, plain.sizes, plain.diagnostics())
