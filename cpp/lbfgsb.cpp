@@ -168,7 +168,7 @@ LbfgsbResult minimize_lbfgsb(const Objective& objective, const Vector& start, co
 
   int iteration = 0;
   for (; iteration < options.max_iterations && at.gradient.allFinite(); ++iteration) {
-    const Vector projected_gradient = box.project(at.x - at.gradient) - at.x;
+    const Vector projected_gradient = (-at.gradient).cwiseMax(lower - at.x).cwiseMin(upper - at.x);
     if (projected_gradient.lpNorm<Eigen::Infinity>() <= options.gradient_tolerance) {
       return {at.x, at.value, iteration, true};
     }

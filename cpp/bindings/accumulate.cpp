@@ -7,7 +7,14 @@ namespace {
 
 template <class Number>
 using Array = py::array_t<Number, py::array::c_style>;
-using Sums = Eigen::Ref<RowMatrix>;
+using Sums = py::EigenDRef<RowMatrix>;  // takes a range of columns, which a plain Ref refuses
+
+Eigen::Ref<RowMatrix> with_whole_rows(Sums& sums) {
+  require(sums.innerStride() == 1 || sums.cols() <= 1, "the moments must be stored row by row");
+  Eigen::Map<RowMatrix, 0, Eigen::OuterStride<>> rows(sums.data(), sums.rows(), sums.cols(),
+                                                      Eigen::OuterStride<>(sums.outerStride()));
+  return rows;
+}
 
 template <class Lines>
 void run(const Lines& lines, bool by_cell, const Indices& groups, Accumulators out,
@@ -28,7 +35,8 @@ void bind_sparse(py::module_& module) {
         const SparseLines<Value, Position> lines{values.data(), positions.data(),
                                                  starts.data(), starts.size() - 1,
                                                  length,        values.size()};
-        run(lines, by_cell, groups, {sums, squares, totals}, workers);
+        run(lines, by_cell, groups, {with_whole_rows(sums), with_whole_rows(squares), totals},
+            workers);
       },
       "values"_a.noconvert(), "positions"_a.noconvert(), "starts"_a, "length"_a, "by_cell"_a,
       "groups"_a, "sums"_a, "squares"_a, "totals"_a, "workers"_a);
@@ -44,7 +52,8 @@ void bind_layouts(py::module_& module) {
          Eigen::Ref<Vector> totals, const Workers& workers) {
         require(values.ndim() == 2, "its counts are not a matrix");
         const DenseLines<Value> lines{values.data(), values.shape(0), values.shape(1)};
-        run(lines, by_cell, groups, {sums, squares, totals}, workers);
+        run(lines, by_cell, groups, {with_whole_rows(sums), with_whole_rows(squares), totals},
+            workers);
       },
       "values"_a.noconvert(), "by_cell"_a, "groups"_a, "sums"_a, "squares"_a, "totals"_a,
       "workers"_a);
