@@ -10,7 +10,9 @@ _EXPORTS = {
     "Reference": "reference",
     "Result": "result",
     "Signature": "signatures",
+    "clts_factors": "normalization",
     "deconvolve": "deconvolution",
+    "normalize": "normalization",
     "signature": "signatures",
     "toy_study": "toy",
 }

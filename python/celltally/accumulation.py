@@ -1,16 +1,20 @@
 """The one pass over the cells."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from . import _core
 from .arrays import Floats, Integers
 from .cells import Block, Cells
 from .decisions import note
 from .errors import InputError, listing
+from .io.cell_values import kind_from_totals
+from .io.matrices import checked
 from .limits import check_count, check_memory
 from .moments import Moments
 from .progress import progress
@@ -20,25 +24,24 @@ _ENGINE_DTYPES = tuple(map(np.dtype, (np.float32, np.float64, np.int32, np.int64
 
 
 @dataclass(frozen=True)
-class _Tally:
+class Tally:
     """Running sums, groups by genes, and each cell's total."""
 
-    group_of_cell: Integers
     sums: Floats
     squares: Floats
     totals: Floats
 
     @classmethod
-    def empty(cls, group_of_cell: Integers, n_groups: int, n_genes: int) -> "_Tally":
+    def empty(cls, n_cells: int, n_groups: int, n_genes: int) -> "Tally":
         shape = (n_groups, n_genes)
-        return cls(group_of_cell, np.zeros(shape), np.zeros(shape), np.zeros(len(group_of_cell)))
+        return cls(np.zeros(shape), np.zeros(shape), np.zeros(n_cells))
 
-    def add(self, block: Block) -> None:
+    def add(self, block: Block, group_of_cell: Integers) -> None:
         counts = block.counts
         cells = slice(block.first_cell, block.first_cell + counts.shape[0])
         genes = slice(block.first_gene, block.first_gene + counts.shape[1])
         into = (self.sums[:, genes], self.squares[:, genes], self.totals[cells], workers())
-        groups = self.group_of_cell[cells]
+        groups = group_of_cell[cells]
         if isinstance(counts, np.ndarray):
             by_cell = abs(counts.strides[1]) <= abs(counts.strides[0])
             lines = _engine_values(counts if by_cell else counts.T)
@@ -56,37 +59,60 @@ def _engine_values(values: Any) -> Any:
     return np.ascontiguousarray(values, values.dtype if values.dtype in _ENGINE_DTYPES else float)
 
 
-def accumulate(cells: Cells) -> Moments:
+def tally_blocks(
+    name: str,
+    genes: pd.Index,
+    blocks: Iterable[Block],
+    group_of_cell: Integers,
+    n_groups: int,
+    advance: Callable[[float], None] = lambda _: None,
+) -> Tally:
+    """The sums of any share of the cells, with one column per distinct gene name."""
+    tally = Tally.empty(len(group_of_cell), n_groups, len(genes))
+    repeats = _Repeats(genes, group_of_cell, n_groups) if genes.has_duplicates else None
+    for block in blocks:
+        try:
+            tally.add(block, group_of_cell)
+        except ValueError as fault:
+            raise InputError(f"cannot use {name}: {fault}") from None
+        if repeats:
+            repeats.add(checked(name, block.counts), block.first_cell, block.first_gene)
+        advance(block.counts.shape[0] * block.counts.shape[1])
+    return repeats.merged_into(tally) if repeats else tally
+
+
+def tally_here(cells: Cells, group_of_cell: Integers, n_groups: int) -> Tally:
+    """The sums of all the cells, made in this process."""
+    genes = cells.genes.index
+    with progress(f"reading {cells.name}", len(group_of_cell) * len(genes)) as advance:
+        return tally_blocks(cells.name, genes, cells.blocks(), group_of_cell, n_groups, advance)
+
+
+def accumulate(
+    cells: Cells, make_tally: Callable[[Cells, Integers, int], Tally] = tally_here
+) -> Moments:
     """Sum the cells by sample and type. Unlabelled and empty cells are left out."""
-    n_cells, n_genes = len(cells.cell_types), len(cells.genes)
+    n_cells, names = len(cells.cell_types), cells.genes.index
     check_count("cells", n_cells, cells.name)
-    check_count("genes", n_genes, cells.name)
+    check_count("genes", len(names), cells.name)
     group_of_cell, groups = _number_groups(cells)
     check_memory(
-        16 * len(groups) * n_genes,
+        16 * len(groups) * len(names),
         f"the {len(groups):,} groups of sample and cell type in {cells.name}",
         "use a coarser `sample` or `cell_type` column",
     )
+    tally = make_tally(cells, group_of_cell, len(groups))
+    kind = kind_from_totals(cells, tally.totals)
 
-    tally = _Tally.empty(group_of_cell, len(groups), n_genes)
-    repeats = _Repeats(cells.genes.index, n_cells)
-    with progress(f"reading {cells.name}", n_cells * n_genes) as advance:
-        for block in cells.blocks():
-            try:
-                tally.add(block)
-            except ValueError as fault:
-                raise InputError(f"cannot use {cells.name}: {fault}") from None
-            repeats.collect(block)
-            advance(block.counts.shape[0] * block.counts.shape[1])
-    sums, squares = repeats.merge(tally)
-
+    if len(repeated := names[names.duplicated()].unique()):
+        note(f"summed {len(repeated):,} repeated genes of the reference: {listing(repeated, 3)}")
     labelled, filled = group_of_cell >= 0, tally.totals > 0
     groups["cells"] = np.bincount(group_of_cell[filled], minlength=len(groups))
     for left_out, lack in ((~labelled, "a label"), (labelled & ~filled, "counts")):
         if left_out.any():
             note(f"left out {left_out.sum():,} of {n_cells:,} cells of {cells.name} without {lack}")
-    genes = cells.genes[repeats.is_first]
-    moments = Moments(groups, genes, sums, squares, kind=cells.kind)
+    genes = cells.genes[~names.duplicated()]
+    moments = Moments(groups, genes, tally.sums, tally.squares, kind=kind)
     return moments.take(groups["cells"].to_numpy() > 0)
 
 
@@ -115,37 +141,37 @@ def _number_groups(cells: Cells) -> tuple[Integers, pd.DataFrame]:
 class _Repeats:
     """Genes that share a name. Their counts must be added within each cell before squaring."""
 
-    def __init__(self, names: pd.Index, n_cells: int) -> None:
+    def __init__(self, names: pd.Index, group_of_cell: Integers, n_groups: int) -> None:
         self.is_first = ~names.duplicated()
         self.columns = np.flatnonzero(names.duplicated(keep=False))
-        self.merged_column, self.names = pd.factorize(names[self.columns])
-        self.n_cells = n_cells
-        self.entries: list[tuple[Any, Any, Any]] = []
+        self.merged_column, distinct = pd.factorize(names[self.columns])
+        self.group_of_cell = group_of_cell
+        self.tally = Tally.empty(len(group_of_cell), n_groups, len(distinct))
+        self.waiting: list[tuple[Any, Any, Any]] = []
 
-    def collect(self, block: Block) -> None:
-        if not len(self.columns):
-            return
-        from scipy import sparse
+    def add(self, counts: Any, first_cell: int, first_gene: int) -> None:
+        local = self.columns - first_gene
+        inside = (local >= 0) & (local < counts.shape[1])
+        part = sparse.coo_array(counts[:, local[inside]].astype(float))
+        self.waiting.append((part.data, part.row, self.merged_column[inside][part.col]))
+        if first_gene + counts.shape[1] < len(self.is_first):
+            return  # more genes of these cells are to come
+        values, rows, columns = map(np.concatenate, zip(*self.waiting, strict=True))
+        self.waiting = []
+        shape = (counts.shape[0], self.tally.sums.shape[1])
+        merged = sparse.csr_array((values, (rows, columns)), shape)
+        self.tally.add(Block(merged, first_cell), self.group_of_cell)
 
-        local = self.columns - block.first_gene
-        inside = (local >= 0) & (local < block.counts.shape[1])
-        part = sparse.coo_array(block.counts[:, local[inside]].astype(float))
-        columns = self.merged_column[inside][part.col]
-        self.entries.append((part.data, part.row + block.first_cell, columns))
-
-    def merge(self, tally: _Tally) -> tuple[Floats, Floats]:
-        """The sums and squares with one column per name."""
-        if not self.entries:
-            return tally.sums, tally.squares
-        from scipy import sparse
-
-        note(
-            f"summed {len(self.names):,} repeated genes of the reference: {listing(self.names, 3)}"
-        )
-        values, rows, columns = map(np.concatenate, zip(*self.entries, strict=True))
-        merged = _Tally.empty(tally.group_of_cell, len(tally.sums), len(self.names))
-        shape = (self.n_cells, len(self.names))
-        merged.add(Block(sparse.csr_array((values, (rows, columns)), shape)))
+    def merged_into(self, whole: Tally) -> Tally:
+        """The tally with one column per name."""
         firsts = self.columns[self.is_first[self.columns]]
-        tally.sums[:, firsts], tally.squares[:, firsts] = merged.sums, merged.squares
-        return tally.sums.compress(self.is_first, 1), tally.squares.compress(self.is_first, 1)
+        whole.sums[:, firsts], whole.squares[:, firsts] = self.tally.sums, self.tally.squares
+        return Tally(self._narrowed(whole.sums), self._narrowed(whole.squares), whole.totals)
+
+    def _narrowed(self, values: Floats) -> Floats:
+        """The first column of each name, moved up within the same memory."""
+        shape = (len(values), np.count_nonzero(self.is_first))
+        narrow = values.ravel()[: shape[0] * shape[1]].reshape(shape)
+        for row in range(len(values)):
+            narrow[row] = values[row, self.is_first]
+        return narrow

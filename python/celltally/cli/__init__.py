@@ -17,6 +17,7 @@ from ..errors import CelltallyWarning, InputError
 COMMANDS = {
     "deconvolve": "estimate the cell type fractions of bulk samples",
     "reference": "summarize labelled cells into a small reference file",
+    "normalize": "put the samples of single-cell data on one scale (CLTS)",
     "signature": "choose ReDeconv's signature genes",
     "demo": "run on a simulated study, and show the estimate beside the truth",
 }

@@ -1,13 +1,30 @@
 """Any single-cell source in, labelled cells out."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..cells import Cells
-from .annotated import open_anndata
+from ..errors import InputError
+from .dataset import Dataset
+from .label_table import read_labels
 from .labels import label_cells
+from .matrices import Matrix
 from .raw_counts import find_counts
+
+_HDF5_SUFFIXES = (".h5ad", ".h5", ".hdf5")
+_ZARR_MARKS = ("zarr.json", ".zgroup")
+
+
+@dataclass(frozen=True)
+class OpenSource:
+    """Labelled cells, with where they came from."""
+
+    cells: Cells
+    matrix: Matrix
+    dataset: Dataset | None = None
+    layer: str | None = None  # the key in the data set
 
 
 def open_cells(
@@ -18,15 +35,74 @@ def open_cells(
     cell_labels: Any = None,
     layer: str | None = None,
 ) -> Cells:
-    """Open labelled cells for reading in blocks."""
-    if isinstance(source, Cells):
+    """Open labelled cells for reading in blocks.
+
+    Args:
+        source: An AnnData, a DataFrame, or a file or folder: .h5ad, .zarr, 10x, a text matrix.
+        cell_type: The column of cell types.
+        sample: The column of donors. Without it the cells are one sample.
+        cell_labels: A table of labels, joined to the cells by name.
+        layer: Where the counts are: a layer's name, "X" or "raw". By default they are looked for.
+    """
+    return open_source(source, cell_type, sample, cell_labels, layer).cells
+
+
+def open_source(
+    source: Any, cell_type: str | None, sample: str | None, cell_labels: Any, layer: str | None
+) -> OpenSource:
+    """As `open_cells`, for callers that need more than the blocks."""
+    if isinstance(source, OpenSource):
+        return source
+    dataset = open_dataset(source, layer)
+    if isinstance(dataset, Cells):
+        shape = len(dataset.cell_types), len(dataset.genes)
+        return OpenSource(dataset, Matrix(shape, dataset.blocks))
+    labels = None if cell_labels is None else read_labels(cell_labels)
+    types, samples = label_cells(dataset, cell_type, sample, labels)
+    counts = find_counts(dataset, layer)
+    if not len(types) == len(samples) == counts.matrix.shape[0]:
+        raise InputError(
+            f"{dataset.name} is damaged: it has {len(types):,} labels "
+            f"for {counts.matrix.shape[0]:,} cells"
+        )
+    cells = Cells(dataset.name, counts.genes, types, samples, counts.matrix.blocks, counts.kind)
+    return OpenSource(cells, counts.matrix, dataset, counts.key)
+
+
+def _is_anndata(source: Any) -> bool:
+    """Tells an AnnData without importing the package."""
+    return all(hasattr(type(source), part) for part in ("obs", "var", "layers", "isbacked"))
+
+
+def open_dataset(source: Any, layer: str | None = None) -> Dataset | Cells:
+    """A source's columns and matrices, none of which is read yet."""
+    if isinstance(source, Cells | Dataset):
         return source
     if isinstance(source, str | os.PathLike):
-        from .stores import open_store
+        return _open_path(Path(source).expanduser(), layer)
+    if _is_anndata(source):
+        from .annotated import open_anndata
 
-        dataset = open_store(Path(source))
-    else:
-        dataset = open_anndata(source)
-    types, samples = label_cells(dataset, cell_type, sample, cell_labels)
-    counts = find_counts(dataset, layer)
-    return Cells(dataset.name, counts.genes, types, samples, counts.matrix.blocks, counts.kind)
+        return open_anndata(source)
+    raise InputError(
+        f"cannot read cells from a {type(source).__name__}, which names no genes; "
+        "give an AnnData, a DataFrame or a file"
+    )
+
+
+def _open_path(path: Path, layer: str | None) -> Dataset | Cells:
+    import h5py
+
+    from . import stores, tenx
+
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if any((path / mark).exists() for mark in _ZARR_MARKS):
+        return stores.open_store(path)
+    if path.is_dir() or ".mtx" in map(str.lower, path.suffixes[-2:]):
+        return tenx.open_tenx_folder(path)
+    if path.suffix.lower() in _HDF5_SUFFIXES or h5py.is_hdf5(path):
+        with stores.opened(path) as root:
+            is_tenx = "obs" not in root and tenx.genome_groups(root)
+        return tenx.open_tenx_h5(path, layer) if is_tenx else stores.open_store(path)
+    raise InputError(f"{path} is not a known kind of file")

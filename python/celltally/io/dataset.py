@@ -29,6 +29,11 @@ class Dataset:
     layers: Mapping[str, Layer]  # under the keys X, raw and layers/NAME
     columns: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
     names_may_be_labels: bool = False
+    origin: Any = None  # the AnnData, or the path of one, if there is one
+
+    def genes(self) -> pd.DataFrame:
+        """Those of X and the layers; raw may have others."""
+        return self.layers[min(self.layers, key=lambda key: key == "raw")].genes()
 
 
 def single_matrix(

@@ -1,6 +1,6 @@
 """Cells-by-genes matrices, wherever they lie, cut into blocks of a bounded size."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Flags
+from ..arrays import Integers
 from ..cells import Block
 from ..errors import InputError
 from ..threads import thread_count
@@ -151,22 +151,36 @@ def checked(name: str, counts: Any) -> Any:
     return counts
 
 
-def keeping_genes(name: str, matrix: Matrix, keep: Flags) -> Matrix:
-    """The matrix with only the columns marked in `keep`."""
-
-    def narrowed(counts: Any, first_gene: int = 0) -> Any:
-        return checked(name, counts)[:, np.flatnonzero(keep[first_gene:][: counts.shape[1]])]
+def taking_genes(name: str, matrix: Matrix, columns: Integers) -> Matrix:
+    """The matrix with only these columns, in their order."""
+    rows, lazy = matrix.rows, matrix.dask_array
+    if rows is None and (np.diff(columns) < 0).any():
+        return memory_matrix(name, checked(name, joined(matrix.blocks()))[:, columns])
 
     def blocks() -> Iterator[Block]:
         for block in matrix.blocks():
-            counts = narrowed(block.counts, block.first_gene)
-            if counts.shape[1]:
-                yield Block(counts, block.first_cell, int(keep[: block.first_gene].sum()))
+            local = columns - block.first_gene
+            inside = np.flatnonzero((local >= 0) & (local < block.counts.shape[1]))
+            if len(inside):
+                counts = checked(name, block.counts)[:, local[inside]]
+                yield Block(counts, block.first_cell, int(inside[0]))
 
-    rows, lazy = matrix.rows, matrix.dask_array
     return Matrix(
-        (matrix.shape[0], int(keep.sum())),
+        (matrix.shape[0], len(columns)),
         blocks,
-        (lambda start, stop: narrowed(rows(start, stop))) if rows else None,
-        None if lazy is None else lazy[:, np.flatnonzero(keep)],
+        (lambda start, stop: checked(name, rows(start, stop))[:, columns]) if rows else None,
+        None if lazy is None else lazy[:, columns],
     )
+
+
+def joined(blocks: Iterable[Block]) -> Any:
+    """The blocks as one matrix in memory, in their own layout."""
+    parts = list(blocks)
+    counts, by_gene = [part.counts for part in parts], parts[-1].first_gene > 0
+    if len(parts) == 1:
+        return counts[0]
+    if not any(map(sparse.issparse, counts)):
+        return np.concatenate(counts, axis=int(by_gene))
+    if by_gene:
+        return sparse.hstack(list(map(sparse.csc_array, counts)), "csc")
+    return sparse.vstack(list(map(sparse.csr_array, counts)), "csr")

@@ -4,21 +4,17 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 import pandas as pd
 
 from ..cells import Kind
 from ..decisions import note
 from ..errors import InputError, listing
-from .cell_values import Values, judge_values
+from .cell_values import USABLE, Values, judge_values
 from .dataset import Dataset
-from .matrices import Matrix, keeping_genes
+from .matrices import Matrix, taking_genes
 
 _NAMED_AS_COUNTS = re.compile(r"layers/((raw|umi|rna)[_. ]?)?(counts?|umis?|raw)([_. ]?(raw|rna))?")
-_USABLE: dict[Values, Kind] = {
-    "counts": "counts",
-    "fractional counts": "counts",
-    "normalized values": "normalized",
-}
 _FEATURE_COLUMNS, _RNA = ("feature_types", "feature_type"), "Gene Expression"
 
 
@@ -62,7 +58,7 @@ def find_counts(dataset: Dataset, layer: str | None) -> Counts:
             if dropped:
                 features = f"{len(dropped):,} features that are not genes"
                 note(f"{dataset.name}: left out {features} ({listing(dict.fromkeys(dropped))})")
-            return Counts(key, _identifiers(genes), matrix, _USABLE[values(key)])
+            return Counts(key, _identifiers(genes), matrix, USABLE[values(key)])
     found = ", ".join(f"{values(key)} in {_place(key)}" for keys in tiers for key in keys)
     raise InputError(
         f"{dataset.name} has {found}, from which the cells' transcriptome sizes are lost; "
@@ -105,16 +101,18 @@ def _genes_only(dataset: Dataset, key: str) -> tuple[pd.DataFrame, Matrix, list[
         is_rna = genes[column].isin([_RNA]).to_numpy()
         keep = is_rna | genes[column].isna().to_numpy()
         if is_rna.any() and not keep.all():
-            return genes[keep], keeping_genes(dataset.name, matrix, keep), [*genes[column][~keep]]
+            matrix = taking_genes(dataset.name, matrix, np.flatnonzero(keep))
+            return genes[keep], matrix, [*genes[column][~keep]]
     return genes, matrix, []
 
 
 def _identifiers(genes: pd.DataFrame) -> pd.DataFrame:
     """The gene names, with those columns of text that tell genes apart."""
     columns = {}
-    for key, column in genes.select_dtypes(["object", "category", "string"]).items():
-        text = column.astype(object).where(column.notna(), "").astype(str).to_numpy()
-        distinct = set(text) - {"", "nan"}
-        if len(distinct) > min(len(genes) / 2, 1000):
-            columns[str(key)] = text
+    for key, column in genes.items():
+        if column.dtype.kind in "OSUT" and column.nunique() > min(len(genes) / 2, 1000):
+            text = column.astype(object).astype(str).to_numpy(object)
+            columns[str(key)] = np.where(
+                column.isna() | (text == ""), np.array(np.nan, object), text
+            )
     return pd.DataFrame(columns, index=pd.Index(genes.index.astype(str).to_numpy(object)))

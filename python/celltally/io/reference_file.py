@@ -14,12 +14,14 @@ from ..clts import CltsSettings
 from ..errors import InputError
 from ..moments import Moments
 from .atomic import replacing_file
+from .stores import read_annotations
 
 if TYPE_CHECKING:
     from ..reference import Reference
 
 FORMAT_VERSION = 1
 _KEY = "celltally"
+_TEXT_FIELDS = ("unit", "kind", "clts", "decisions")
 
 
 def is_reference_file(path: PathLike) -> bool:
@@ -77,11 +79,10 @@ def read_reference(path: PathLike) -> dict[str, Any]:
 
 
 def _read_contents(file: h5py.File) -> dict[str, Any]:
-    from anndata.io import read_elem
-
-    about, groups = read_elem(file[f"uns/{_KEY}"]), read_elem(file["obs"])
+    about = {key: file[f"uns/{_KEY}/{key}"].asstr()[()] for key in _TEXT_FIELDS}
+    groups = read_annotations(file["obs"])
     groups = groups.astype({"sample": str, "cell_type": str}).reset_index(drop=True)
-    genes = read_elem(file["var"]).astype(object)
+    genes = read_annotations(file["var"]).astype(object)
     sums, squares = file["X"][()], file["layers/squares"][()]
     measured = file["layers/measured"][()] if "layers/measured" in file else None
     for values in (sums, squares):

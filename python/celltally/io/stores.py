@@ -62,7 +62,7 @@ def open_store(path: Path) -> Dataset:
         obs = root["obs"].attrs
         columns = {key: partial(_annotation, opener, key) for key in obs["column-order"]}
         index = obs["_index"]
-    return Dataset(name, lambda: pd.Index(_annotation(opener, index)), layers, columns)
+    return Dataset(name, lambda: pd.Index(_annotation(opener, index)), layers, columns, origin=path)
 
 
 def read_whole(path: Path) -> Any:
@@ -80,10 +80,15 @@ def _annotation(opener: Opener, key: str) -> Any:
 
 def _genes(opener: Opener, key: str) -> pd.DataFrame:
     with opener() as root:
-        var = root[key]
-        wanted = [key for key in var.attrs["column-order"] if _may_be_text(var[key])]
-        columns = {key: _column(var, key) for key in wanted}
-        return pd.DataFrame(columns, index=pd.Index(_column(var, var.attrs["_index"])))
+        return read_annotations(root[key], _may_be_text)
+
+
+def read_annotations(table: Any, wanted: Callable[[Any], bool] = lambda _: True) -> pd.DataFrame:
+    """A stored obs or var, with the columns whose nodes are `wanted`."""
+    columns = {
+        key: _column(table, key) for key in table.attrs["column-order"] if wanted(table[key])
+    }
+    return pd.DataFrame(columns, index=pd.Index(_column(table, table.attrs["_index"])))
 
 
 def _may_be_text(node: Any) -> bool:

@@ -1,0 +1,35 @@
+"""Put the samples of a single-cell data set on one scale, keeping the cells' sizes (CLTS)."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from ..decisions import note
+from .arguments import add_clts_arguments, add_label_arguments, add_threads
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("cells", metavar="CELLS", help=".h5ad, .zarr, 10x, .rds or a text matrix")
+    add(
+        "--out",
+        required=True,
+        metavar="FILE",
+        help=".h5ad: the input with a new layer 'clts'; .tsv or .csv: the values, genes in rows",
+    )
+    add("--diagnostics", metavar="DIR", help="for the tables of the fit (default: FILE_clts)")
+    add("--cell-sizes", metavar="TABLE", help="each type's relative RNA content: type, size")
+    add("--verbatim", action="store_true", help="take the first sample as baseline, like ReDeconv")
+    add_threads(parser)
+    add_label_arguments(parser)
+    add_clts_arguments(parser)
+
+
+def run(options: dict[str, Any]) -> None:
+    from ..normalization import normalize
+
+    out = Path(options["out"])
+    stem = Path(out.name.removesuffix(".gz")).stem
+    diagnostics = options.setdefault("diagnostics", out.parent / f"{stem}_clts")
+    normalize(**options)
+    note(f"wrote {out}, and the tables of the fit in {diagnostics}")

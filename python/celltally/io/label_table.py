@@ -1,0 +1,119 @@
+"""A table of labels, joined to the cells by name."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Integers
+from ..decisions import note
+from ..errors import InputError, listing
+from .dataset import Dataset
+
+_WRITTEN_FOR_MISSING = ["NA", "NaN", "#N/A"]  # by R, NumPy and Excel
+_NAME_COLUMN_GLANCE = 20_000
+# Looser and looser spellings of a cell's name. R turns a dash into a dot and puts an X before a
+# digit; Seurat and Scanpy may drop the "-1" of a barcode.
+_SPELLINGS = (None, r"[^0-9A-Za-z]|^X(?=\d)", r"[-._]1$|[^0-9A-Za-z]|^X(?=\d)")
+
+
+@dataclass(frozen=True)
+class LabelTable:
+    name: str
+    table: pd.DataFrame
+
+
+def read_labels(given: Any) -> LabelTable:
+    """The table, with any row names as its first column."""
+    if isinstance(given, str | os.PathLike):
+        from .tables import read_table
+
+        table = read_table(given, what="cell labels")
+        return LabelTable(str(given), table.mask(table.isin(_WRITTEN_FOR_MISSING)))
+    if isinstance(given, Mapping | pd.Series):
+        given = pd.Series(given).to_frame(getattr(given, "name", None) or "cell_type")
+    if not isinstance(given, pd.DataFrame):
+        raise InputError(
+            "`cell_labels` must name the cells: give a file, a DataFrame or a Series, "
+            f"not a {type(given).__name__}"
+        )
+    if given.shape[1] < 2 or not isinstance(given.index, pd.RangeIndex):
+        given = given.reset_index(allow_duplicates=True)
+    return LabelTable("`cell_labels`", given.rename(columns=str))
+
+
+def names_in_common(labels: LabelTable, names: pd.Index) -> tuple[int, int]:
+    """How many rows of the table name one of `names`, at a glance, and in which column."""
+    known, best = names.astype(str).unique(), (0, 0)
+    for spelling in _SPELLINGS:
+        spelled = _spelled(known, spelling)
+        step = 1 + len(labels.table) // _NAME_COLUMN_GLANCE
+        for place, (_, column) in enumerate(labels.table.iloc[::step].items()):
+            if place == 0 or column.dtype.kind == "O":
+                own = _spelled(pd.Index(column.dropna().unique()).astype(str), spelling)
+                best = max(best, (int(own.isin(spelled).sum()) * step, -place))
+        if 2 * best[0] >= min(len(known), len(labels.table)):
+            break
+    return best[0], -best[1]
+
+
+def join_labels(dataset: Dataset, labels: LabelTable) -> dict[str, Callable[[], Any]]:
+    """The table's columns in the order of the cells. A cell that it lacks has no labels."""
+    cells = dataset.cell_names().astype(str)
+    place = names_in_common(labels, cells)[1]
+    table = labels.table
+    if table.columns[place] in cells:
+        raise InputError(
+            f"{labels.name} starts with the cell {table.columns[place]!r}; "
+            "give it a header line, such as: cell, cell_type, sample"
+        )
+    if table.columns.delete(place).has_duplicates:
+        twice = listing(table.columns[table.columns.duplicated()])
+        raise InputError(f"{labels.name} has several columns named {twice}; rename one")
+    table = table[table.iloc[:, place].notna()]
+    if table.iloc[:, place].duplicated().any():
+        table = table.drop_duplicates()
+    rows = _rows_of_cells(dataset.name, cells, labels.name, pd.Index(table.iloc[:, place]))
+    return {
+        key: partial(column.array.take, rows, allow_fill=True)
+        for index, (key, column) in enumerate(table.items())
+        if index != place
+    }
+
+
+def _rows_of_cells(source: str, cells: pd.Index, table: str, listed: pd.Index) -> Integers:
+    listed = listed.astype(str)
+    for owner, names in ((table, listed), (source, cells)):
+        if twice := listing(names[names.duplicated()].unique(), 3):
+            raise InputError(
+                f"{owner} has several cells named {twice}, "
+                "so labels cannot be joined by name; make the names unique"
+            )
+    rows, possible = listed.get_indexer(cells), min(len(cells), len(listed))
+    for spelling in _SPELLINGS[1:]:
+        if np.count_nonzero(rows >= 0) == possible:
+            break
+        waiting, unused = np.flatnonzero(rows < 0), np.setdiff1d(np.arange(len(listed)), rows)
+        ours, theirs = _spelled(cells[waiting], spelling), _spelled(listed[unused], spelling)
+        single = ~theirs.duplicated(keep=False)
+        found = np.where(ours.duplicated(keep=False), -1, theirs[single].get_indexer(ours))
+        if len(hits := waiting[found >= 0]):
+            rows[hits] = unused[single][found[found >= 0]]
+            example = f"{cells[hits[0]]!r} as {listed[rows[hits[0]]]!r}"
+            note(f"{table} spells {len(hits):,} cell names another way ({example}); joined them")
+    joined = np.count_nonzero(rows >= 0)
+    # Barcodes of two different runs agree now and then by chance.
+    if 2 * joined < max(possible, 1):
+        raise InputError(
+            f"only {joined:,} cells of {source} (such as {listing(cells[rows < 0], 2)}) are in "
+            f"{table} (such as {listing(listed, 2)}); give both the same cell names"
+        )
+    return rows
+
+
+def _spelled(names: pd.Index, spelling: str | None) -> pd.Index:
+    return names if spelling is None else names.str.replace(spelling, "", regex=True)
