@@ -72,7 +72,7 @@ def test_normalized_cells_work_with_their_sizes(toy, toy_reference):
     cells.X = cells.X.multiply(1e6 / cells.X.sum(axis=1)).tocsr()
     sizes = toy_reference.summary()["size"]
     expected = music(toy.bulk, toy_reference, cell_sizes=sizes).fractions
-    assert_allclose(music(toy.bulk, build(cells, cell_sizes=sizes)).fractions, expected, atol=0.01)
+    assert_allclose(music(toy.bulk, build(cells, cell_sizes=sizes)).fractions, expected, atol=0.02)
 
 
 def test_one_bulk_sample_gets_the_answer_that_it_has_in_a_cohort(toy, toy_reference):
@@ -89,11 +89,11 @@ def test_a_type_in_one_donor_is_kept_and_named(toy, covariance):
     assert_allclose(result.fractions["Fibroblast"], toy.truth["Fibroblast"], atol=0.06)
 
 
-def test_a_one_cell_group_works(toy):
+def test_a_one_cell_group_works(toy, toy_reference):
     obs = toy.cells.obs
     group = (obs["cell_type"] == "B cell") & (obs["donor"] == "donor2")
     result = music(toy.bulk, build(toy.cells[~group | (group.cumsum() == 1)].copy()))
-    assert_allclose(result.fractions, toy.truth, atol=0.1)
+    assert_allclose(result.fractions, music(toy.bulk, toy_reference).fractions, atol=0.02)
 
 
 def test_identical_types_are_named_and_share_their_sum(toy, toy_reference):

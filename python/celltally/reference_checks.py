@@ -9,6 +9,8 @@ from .errors import InputError, listing
 from .limits import check_count
 from .moments import Moments
 
+_READS_DISPERSION = 15  # variance over mean: 1 to 2 in UMI data, about 100 in Smart-seq2
+
 
 def check_moments(moments: Moments, *, has_sizes: bool) -> None:
     """Refuse moments that no method can use."""
@@ -28,19 +30,20 @@ def check_moments(moments: Moments, *, has_sizes: bool) -> None:
 
 
 def infer_unit(moments: Moments) -> str:
-    """Where a rare gene is seen at all, it has about one UMI but many amplified reads."""
+    """UMI counts scatter about as Poisson counts do. Amplified reads scatter far more."""
     if moments.kind != "counts":
         return "umi"
-    step = max(1, len(moments.genes) // 4000)
-    sums, squares = moments.sums[:, ::step].sum(axis=0), moments.squares[:, ::step].sum(axis=0)
-    typical_count = np.quantile(squares[sums > 0] / sums[sums > 0], 0.25) if sums.any() else 1
-    # Its mean count over all cells tells amplification from a panel of abundant genes.
-    mean_count = np.quantile(sums[sums > 0], 0.25) / moments.cells.sum() if sums.any() else 1
-    if typical_count < 10 or typical_count < 5 * mean_count:
+    some_genes = slice(None, None, max(1, len(moments.genes) // 2000))
+    sums, squares = moments.sums[:, some_genes], moments.squares[:, some_genes]
+    scatter, counts = (squares - sums**2 / moments.cells[:, None]).sum(axis=0), sums.sum(axis=0)
+    if not counts.any():
+        return "umi"
+    dispersion = np.quantile(scatter[counts > 0] / counts[counts > 0], 0.25)
+    if dispersion < _READS_DISPERSION:
         return "umi"
     note(
-        f"the reference looks like full-length reads (a rare gene has {typical_count:.0f} counts "
-        "where it is seen); if it holds UMI counts, set its unit to umi"
+        f"took the reference for full-length reads, since even its steadier genes vary "
+        f"{dispersion:.0f} times as much as UMI counts would; its unit can be set to umi"
     )
     return "reads"
 

@@ -95,10 +95,8 @@ def _group_names(members: Any) -> list[str]:
 def _found_groups(reference: Reference) -> tuple[Node, ...]:
     """The linkage, cut where its height jumps most."""
     merges = linkage(reference)
-    nodes = {number: (Node(name),) for number, name in enumerate(reference.cell_types)}
+    groups = {number: [name] for number, name in enumerate(reference.cell_types)}
     n_merges = int(np.diff(merges[:, 2]).argmax()) + 1 if len(merges) > 1 else 0
-    for number, (left, right) in enumerate(merges[:n_merges, :2].astype(int), len(nodes)):
-        nodes[number] = nodes.pop(left) + nodes.pop(right)
-    return _nodes(
-        {" + ".join(n.name for n in group): [n.name for n in group] for group in nodes.values()}
-    )
+    for number, (left, right) in enumerate(merges[:n_merges, :2].astype(int), len(groups)):
+        groups[number] = groups.pop(left) + groups.pop(right)
+    return _nodes({" + ".join(types): types for types in groups.values()})

@@ -44,7 +44,13 @@ def replacing_file(path: PathLike) -> Iterator[Path]:
         raise InputError(f"{path} exists and is not a regular file; name a file to write")
     with _staging(target.parent) as scratch:
         draft = scratch / target.name
-        yield draft
+        try:
+            yield draft
+        except RuntimeError as fault:
+            if "errno" not in str(fault):
+                raise
+            # This is how HDF5 reports a full disk.
+            raise OSError(f"cannot write {path}: {fault}") from None
         _flush(draft)
         if target.exists():
             shutil.copymode(target, draft)

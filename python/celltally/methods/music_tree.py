@@ -14,6 +14,8 @@ from ..type_tree import Node
 from .music_engine import Rounds, WeightedFit, build_basis, fit_weighted
 
 _MARKER_FOLD = 2
+_MARKERS_PER_MEMBER = 150
+_NOISE_SHARE = 2e-5  # keeps a few chance counts from passing for a steady marker
 
 
 def fit_tree(
@@ -91,10 +93,18 @@ def _stage_genes(
 
 
 def _found_markers(problem: Problem, group: Node) -> Flags:
-    """The genes in which a member of the group has twice the counts per cell of another."""
+    """Per member, the genes whose lead over its siblings is largest against the donors' spread."""
     pooling = _pooling(group.children)
-    design = build_basis(problem.reference, problem.genes, groups=pooling).design
+    basis = build_basis(problem.reference, problem.genes, groups=pooling)
     types = problem.reference.cell_types.map(lambda name: pooling.get(name, name))
-    names = sorted_names(types.to_series(), "node")
-    members = design[:, names.get_indexer([child.name for child in group.children])]
-    return members.max(axis=1) > _MARKER_FOLD * members.min(axis=1)
+    members = sorted_names(types.to_series(), "node").get_indexer([n.name for n in group.children])
+    counts, sizes = basis.design[:, members], basis.sizes[members]
+    variance = (basis.variance[:, members] + _NOISE_SHARE**2) * sizes**2
+    runner_up, highest = np.sort(counts, axis=1)[:, -2:].T
+    lead = (highest - runner_up) / np.sqrt(variance.sum(axis=1))
+    leader = np.where(highest > _MARKER_FOLD * runner_up, counts.argmax(axis=1), -1)
+    best_first = np.argsort(-lead)
+    markers = np.zeros(len(counts), bool)
+    for member in range(len(members)):
+        markers[best_first[leader[best_first] == member][:_MARKERS_PER_MEMBER]] = True
+    return markers
