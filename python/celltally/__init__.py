@@ -5,16 +5,26 @@ from typing import Any
 
 # Each name's module loads at first use, so that `celltally --help` answers at once.
 _EXPORTS = {
+    "Association": "analysis.association",
     "CelltallyWarning": "errors",
     "InputError": "errors",
     "Reference": "reference",
     "Result": "result",
+    "Score": "analysis.scoring",
     "Signature": "signatures",
+    "Simulation": "analysis.simulation",
+    "Validation": "analysis.validation",
+    "associate": "analysis.association",
     "clts_factors": "normalization",
+    "compare_normalizations": "analysis.flips",
     "deconvolve": "deconvolution",
+    "differential_expression": "analysis.differential",
     "normalize": "normalization",
+    "score": "analysis.scoring",
     "signature": "signatures",
+    "simulate_bulk": "analysis.simulation",
     "toy_study": "toy",
+    "validate": "analysis.validation",
 }
 
 __version__ = "0.1.0"

@@ -19,6 +19,11 @@ COMMANDS = {
     "reference": "summarize labelled cells into a small reference file",
     "normalize": "put the samples of single-cell data on one scale (CLTS)",
     "signature": "choose ReDeconv's signature genes",
+    "validate": "test whether a reference can resolve its cell types",
+    "simulate": "make bulk samples of known composition from single cells",
+    "score": "compare fractions with a table of known ones",
+    "associate": "test fractions against the groups or traits of a sample sheet",
+    "differential": "compare cell types gene by gene, under CLTS and CP10K",
     "demo": "run on a simulated study, and show the estimate beside the truth",
 }
 

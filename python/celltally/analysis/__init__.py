@@ -1,0 +1,1 @@
+"""What follows the fractions: simulation, validation, scores and statistics."""

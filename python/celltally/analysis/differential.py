@@ -1,0 +1,156 @@
+"""Differential expression between cell types, under CLTS and under CP10K."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..arrays import Flags, Floats
+from ..cells import Block
+from ..clts import MIN_GROUP_CELLS, CltsSettings
+from ..decisions import warn
+from ..errors import InputError, listing
+from ..io.matrices import joined
+from ..limits import check_memory
+from ..progress import progress
+from ..reference import Reference
+from ..threads import using_threads
+from .estimates import as_names
+from .flips import check_cutoffs, compare_normalizations
+from .pool import Pool, open_single_cells
+
+_VALUES_AT_ONCE = 2**24
+
+
+def differential_expression(
+    cells: Any,
+    *,
+    group: str | Iterable[str],
+    against: str | Iterable[str] | None = None,
+    cell_type: str | None = None,
+    sample: str | None = None,
+    cell_labels: Any = None,
+    layer: str | None = None,
+    min_log2_fold: float = 1.5,
+    max_p: float = 0.05,
+    cell_sizes: Any = None,
+    same_scale: bool = False,
+    baseline: str | None = None,
+    threads: int | None = None,
+) -> pd.DataFrame:
+    """Compare cell types gene by gene under CLTS and under CP10K. Needs Scanpy.
+
+    The test is Scanpy's Wilcoxon rank-sum test, corrected for ties. The fold change is the ratio
+    of the means, as in the ReDeconv paper.
+
+    Args:
+        cells: An AnnData, or a file or folder of cells.
+        group: The type, or types, in which a gene with a positive log fold change is higher.
+        against: The type or types to compare with. By default all the others.
+        cell_type: The column of cell type or cluster labels.
+        sample: The column of donors or libraries. Without it the cells are one sample.
+        cell_labels: A table of labels by cell name, for cells that carry none.
+        layer: Where the counts are. By default they are looked for.
+        min_log2_fold: A gene is called up or down from this log2 fold change on.
+        max_p: ... and up to this adjusted p-value.
+        cell_sizes: Each type's relative RNA content, in place of the sizes that CLTS finds.
+        same_scale: Declare that the samples were sequenced to one depth.
+        baseline: The sample whose scale the others take. By default the best connected.
+        threads: By default, the cores that the process is allowed.
+
+    Returns:
+        The table of `compare_normalizations`, for the genes that these cells express.
+    """
+    check_cutoffs(min_log2_fold, max_p)
+    scanpy = _import_scanpy()
+    labels = {"cell_type": cell_type, "sample": sample, "cell_labels": cell_labels, "layer": layer}
+    with using_threads(threads):
+        pool = Pool.count(open_single_cells(cells, **labels))
+        settings = CltsSettings(baseline=baseline, same_scale=same_scale)
+        reference = Reference(pool.moments, unit="umi", cell_sizes=cell_sizes, settings=settings)
+        first, second = _sides(pool, reference, as_names(group), as_names(against))
+        used = first | second
+        counts = _counts_of(pool, used)
+        expressed = counts.sum(axis=0) > 0
+        counts, genes = counts[:, expressed], reference.genes[expressed]
+        scales = reference.clts.scale[pool.group_of_cell[used]], 1e4 / pool.totals[used]
+        with progress("testing genes", 2 * len(genes)) as advance:
+            clts, cp10k = (
+                _test(scanpy, counts, scale, first[used], advance).set_axis(genes)
+                for scale in scales
+            )
+    return compare_normalizations(clts, cp10k, min_log2_fold=min_log2_fold, max_p=max_p)
+
+
+def _import_scanpy() -> Any:
+    try:
+        import scanpy
+    except ImportError:
+        raise InputError(
+            "differential expression needs Scanpy: pip install 'celltally[scanpy]'"
+        ) from None
+    return scanpy
+
+
+def _sides(pool: Pool, reference: Reference, group: list[str], against: list[str]) -> list[Flags]:
+    """The cells on each side of the comparison."""
+    group, against = (
+        reference.named_types(group, "group"),
+        reference.named_types(against, "against"),
+    )
+    if both := [name for name in group if name in against]:
+        raise InputError(f"{listing(both)} is in both `group` and `against`; keep it in one")
+    against = against or [name for name in reference.cell_types if name not in group]
+    sides = []
+    for option, names in (("group", group), ("against", against)):
+        rows = np.flatnonzero(pool.moments.groups["cell_type"].isin(names))
+        sides.append(np.isin(pool.group_of_cell, rows))
+        if (count := sides[-1].sum()) < 2:
+            raise InputError(f"`{option}` has {count} cells; a test needs two or more on each side")
+        if count < MIN_GROUP_CELLS:
+            warn(f"{listing(names)}: only {count} cells, too few for sound p-values")
+    return sides
+
+
+def _counts_of(pool: Pool, used: Flags) -> sparse.csc_array:
+    """Those cells' counts. A rank needs a gene's values in all cells, so they are held at once."""
+    parts = []
+    for block in pool.blocks("reading the cells to compare"):
+        rows = np.flatnonzero(used[block.first_cell : block.first_cell + block.counts.shape[0]])
+        parts.append(Block(sparse.csr_array(block.counts[rows]), first_gene=block.first_gene))
+        needed = 24 * sum(part.counts.nnz for part in parts)
+        check_memory(
+            needed, "the cells to compare", "compare fewer types, or a sample of the cells"
+        )
+    return sparse.csc_array(pool.by_distinct_gene(joined(parts)))
+
+
+def _test(scanpy: Any, counts: Any, scale: Floats, first: Flags, advance: Any) -> pd.DataFrame:
+    """Each gene's fold change and p-values, with each cell's counts times its `scale`."""
+    from anndata import AnnData
+    from scipy.stats import false_discovery_control
+
+    sides = pd.Categorical(np.where(first, "first", "second"))
+    obs = pd.DataFrame({"side": sides}, np.arange(len(first)).astype(str))
+    step, p_values = max(_VALUES_AT_ONCE // len(first), 1), []
+    for start in range(0, counts.shape[1], step):
+        part = counts[:, start : start + step]
+        # Scanpy expects logarithms, which leave the ranks as they are.
+        values = np.log1p(part.data * scale[part.indices])
+        data = AnnData(sparse.csc_matrix((values, part.indices, part.indptr), part.shape), obs)
+        with np.errstate(invalid="ignore", divide="ignore"):  # a gene that is the same everywhere
+            scanpy.tl.rank_genes_groups(
+                data, "side", groups=["first"], method="wilcoxon", tie_correct=True
+            )
+        ranked = scanpy.get.rank_genes_groups_df(data, "first").set_index("names")
+        p_values.append(ranked["pvals"].reindex(data.var_names).to_numpy())
+        advance(part.shape[1])
+    p_value = np.concatenate(p_values)
+    means = [(scale * side / side.sum()) @ counts for side in (first, ~first)]
+    with np.errstate(divide="ignore"):
+        log2_fold = np.log2(means[0] / means[1])
+    return pd.DataFrame(
+        {"log2_fold": log2_fold, "p_value": p_value, "p_adjusted": false_discovery_control(p_value)}
+    )

@@ -1,0 +1,115 @@
+"""Estimated fractions, and the user's tables about the same samples."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..decisions import note
+from ..errors import InputError, listing
+from ..io.tables import numeric, read_table
+from ..result import Result
+
+
+def read_estimate(estimate: Any, *, rna: bool = False) -> pd.DataFrame:
+    """Samples by types, from a Result, its folder or a table. A refused sample's row is NaN."""
+    if isinstance(estimate, str | os.PathLike) and Path(estimate).is_dir():
+        estimate = Result.load(estimate)
+    if isinstance(estimate, Result):
+        return estimate.rna_fractions if rna else estimate.fractions
+    if rna:
+        raise InputError("`rna` chooses between a result's two tables; give the result's folder")
+    return read_shares(read_table(estimate, what="the fractions"), what="the fractions")
+
+
+def read_shares(text: pd.DataFrame, *, what: str) -> pd.DataFrame:
+    """A table of text as amounts of each type in each sample, on the scale that it has."""
+    refuse_repeats(text.index, "sample", what)
+    refuse_repeats(text.columns, "column", what)
+    if text.empty:
+        raise InputError(f"{what} must have a row per sample and a column per cell type")
+    shares = numeric(text.replace(r"\s*%$", "", regex=True), what=what)
+    if len(faults := np.argwhere((shares < 0) | np.isinf(shares))):
+        row, column = faults[0]
+        raise InputError(
+            f"{what} gives {text.columns[column]!r} the share {text.iat[row, column]} in sample "
+            f"{text.index[row]!r}; shares are finite and not negative"
+        )
+    return shares.rename_axis(index="sample", columns="cell_type")
+
+
+def read_by_sample(source: Any, samples: pd.Index, *, what: str) -> pd.DataFrame:
+    """A table of text with one row for each of `samples`, missing where the source has none.
+
+    The samples may be named in any column, or in the header.
+    """
+    table = _keyed_by(read_table(source, what=what), samples, what)
+    table = table[table.index.isin(samples)]
+    refuse_repeats(table.index, "sample", what)
+    return table.reindex(samples)
+
+
+def _keyed_by(table: pd.DataFrame, samples: pd.Index, what: str) -> pd.DataFrame:
+    keys = [table.index, *(table.iloc[:, i] for i in range(table.shape[1])), table.columns]
+    found = np.array([samples.isin(key).sum() for key in keys])
+    if not found.any():
+        raise InputError(
+            f"{what} names none of the samples ({listing(samples, 3)}); "
+            f"its rows are {listing(table.index, 3)}"
+        )
+    best = int(found.argmax())
+    if best == 0:
+        return table
+    if best == len(keys) - 1:
+        return table.T
+    others = table.iloc[:, np.arange(table.shape[1]) != best - 1]
+    if table.index.name:
+        others = others.reset_index(allow_duplicates=True)
+    return others.set_axis(pd.Index(keys[best]))
+
+
+def refuse_repeats(names: pd.Index, kind: str, what: str) -> None:
+    """Stop if a name that must stand for one thing occurs twice."""
+    if names.has_duplicates:
+        repeated = names[names.duplicated()].unique()
+        raise InputError(f"{what} has the {kind} {listing(repeated)} twice; keep one")
+
+
+def usable_samples(samples: pd.Index, lacks: dict[str, Any]) -> pd.Index:
+    """The samples that lack nothing. The others are counted under the first thing they lack."""
+    usable = np.ones(len(samples), bool)
+    for lack, flags in lacks.items():
+        if len(names := samples[usable & np.asarray(flags)]):
+            note(f"left out {len(names):,} of {len(samples):,} samples {lack}: {listing(names, 3)}")
+        usable &= ~np.asarray(flags)
+    return samples[usable]
+
+
+def as_names(names: Any) -> list[str]:
+    """None, one name or several, as a list of distinct text."""
+    if names is None:
+        return []
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    return list(dict.fromkeys(map(str, names if several else [names])))
+
+
+def check_names(names: Iterable[str], known: Iterable[str], option: str, what: str) -> None:
+    """Refuse names in the user's `option` that are not among the `known` ones, called `what`."""
+    known = list(known)
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            f"`{option}` names {listing(unknown)}, but {what} are {listing(known, 40)}"
+        )
+
+
+def tidy(**tables: pd.DataFrame) -> pd.DataFrame:
+    """Samples-by-types tables with the same labels, as one row per sample and type."""
+    first = next(iter(tables.values()))
+    labels = {
+        "sample": np.repeat(first.index, first.shape[1]),
+        "cell_type": np.tile(first.columns, len(first)),
+    }
+    return pd.DataFrame(labels | {name: table.to_numpy().ravel() for name, table in tables.items()})

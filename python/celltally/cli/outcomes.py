@@ -1,0 +1,34 @@
+"""What the commands share that print an analysis, and save it with its figures."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+from ..decisions import is_silent, note
+
+
+def add_estimate_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("estimate", metavar="RESULT", help="a folder from deconvolve, or a table of fractions")
+    add("--rna", action="store_true", help="use the result's shares of RNA, not of cells")
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", help="also write the tables and figures here")
+
+
+def deliver(
+    analyse: Callable[..., Any],
+    options: dict[str, Any],
+    draw: Callable[[Any], dict[str, Any]] = lambda _: {},
+) -> None:
+    """Run an analysis and print it. With `out`, save it with the figures that `draw` names."""
+    out = options.pop("out", None)
+    outcome = analyse(**options)
+    if out is None or not is_silent():
+        print(outcome)
+    if out is not None:
+        figures = draw(outcome).items()
+        files = {f"{name}.{kind}": figure for name, figure in figures for kind in ("png", "pdf")}
+        outcome.save(out, figures=files)
+        note(f"wrote {out}")

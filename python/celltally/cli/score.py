@@ -1,0 +1,21 @@
+"""Compare estimated with known fractions, both rescaled to one over the types that they share."""
+
+import argparse
+from typing import Any
+
+from .outcomes import add_estimate_arguments, add_output_arguments, deliver
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add_estimate_arguments(parser)
+    add("--truth", required=True, metavar="TABLE", help="samples by types: fractions or percent")
+    add("--groups", metavar="TABLE", help="types of either table to sum first: type, group")
+    add("--drop-types", nargs="+", action="extend", metavar="TYPE", help="of either table")
+    add_output_arguments(parser)
+
+
+def run(options: dict[str, Any]) -> None:
+    from ..analysis.scoring import score
+
+    deliver(score, options)
