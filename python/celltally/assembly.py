@@ -58,6 +58,27 @@ def summarize(
         return merge_sources(_named_parts(names, parts, options[1]))
 
 
+def summarize_profiles(
+    profiles: Any,
+    *,
+    cell_type: str | None = None,
+    sample: str | None = None,
+    cell_labels: Any = None,
+) -> Moments:
+    """The moments of sorted profiles, each rescaled to a total of a million.
+
+    Args:
+        profiles: A table or DataFrame, genes by profiles, or one file for each profile.
+        cell_type: The column of `cell_labels` that holds the types.
+        sample: The column of `cell_labels` that holds the donors.
+        cell_labels: A table of labels by profile name. Without it the header is the labels.
+    """
+    from .io.profiles import open_profiles
+
+    cells, unit = open_profiles(profiles, cell_type, sample, cell_labels)
+    return replace(accumulate(cells), unit=unit)
+
+
 def _summarize_one(client: Any, source: Any, *options: Any) -> Moments:
     """A Dask array is summed by the workers, if there are any."""
     opened = open_source(source, *options)

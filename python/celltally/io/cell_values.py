@@ -11,7 +11,14 @@ from ..cells import Block, Cells, Kind
 from ..errors import InputError, listing
 from .matrices import Matrix, checked, joined
 
-Values = Literal["counts", "fractional counts", "normalized values", "log values", "scaled values"]
+Values = Literal[
+    "counts",
+    "fractional counts",
+    "normalized values",
+    "log values",
+    "square roots",
+    "scaled values",
+]
 
 USABLE: dict[Values, Kind] = {
     "counts": "counts",
@@ -84,6 +91,8 @@ def _judge(chosen: Any) -> Values:
     small = values.max() <= _LARGEST_LOG
     if small and any(_factors([b**cell - 1 for cell in cells]) is not None for b in (np.e, 2, 10)):
         return "log values"
+    if _factors([cell**2 for cell in cells]) is not None:
+        return "square roots"
     if _is_whole(values).mean() > 0.15:  # estimated counts are whole where no read is ambiguous
         return "fractional counts"
     if small and not _lie_just_under_counts(values):

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from ..cells import Cells
 from ..errors import InputError
+from .cell_tables import Hints, open_frame, open_text
 from .dataset import Dataset
 from .label_table import read_labels
 from .labels import label_cells
@@ -53,11 +56,12 @@ def open_source(
     """As `open_cells`, for callers that need more than the blocks."""
     if isinstance(source, OpenSource):
         return source
-    dataset = open_dataset(source, layer)
+    labels = None if cell_labels is None else read_labels(cell_labels)
+    named = tuple(column for column in (cell_type, sample) if isinstance(column, str))
+    dataset = open_dataset(source, layer, Hints(named, labels))
     if isinstance(dataset, Cells):
         shape = len(dataset.cell_types), len(dataset.genes)
         return OpenSource(dataset, Matrix(shape, dataset.blocks))
-    labels = None if cell_labels is None else read_labels(cell_labels)
     types, samples = label_cells(dataset, cell_type, sample, labels)
     counts = find_counts(dataset, layer)
     if not len(types) == len(samples) == counts.matrix.shape[0]:
@@ -74,12 +78,16 @@ def _is_anndata(source: Any) -> bool:
     return all(hasattr(type(source), part) for part in ("obs", "var", "layers", "isbacked"))
 
 
-def open_dataset(source: Any, layer: str | None = None) -> Dataset | Cells:
-    """A source's columns and matrices, none of which is read yet."""
+def open_dataset(
+    source: Any, layer: str | None = None, hints: Hints | None = None
+) -> Dataset | Cells:
+    """A source's columns and matrices."""
     if isinstance(source, Cells | Dataset):
         return source
     if isinstance(source, str | os.PathLike):
-        return _open_path(Path(source).expanduser(), layer)
+        return _open_path(Path(source).expanduser(), layer, hints or Hints())
+    if isinstance(source, pd.DataFrame):
+        return open_frame(source, hints or Hints())
     if _is_anndata(source):
         from .annotated import open_anndata
 
@@ -90,7 +98,7 @@ def open_dataset(source: Any, layer: str | None = None) -> Dataset | Cells:
     )
 
 
-def _open_path(path: Path, layer: str | None) -> Dataset | Cells:
+def _open_path(path: Path, layer: str | None, hints: Hints) -> Dataset | Cells:
     import h5py
 
     from . import stores, tenx
@@ -105,4 +113,4 @@ def _open_path(path: Path, layer: str | None) -> Dataset | Cells:
         with stores.opened(path) as root:
             is_tenx = "obs" not in root and tenx.genome_groups(root)
         return tenx.open_tenx_h5(path, layer) if is_tenx else stores.open_store(path)
-    raise InputError(f"{path} is not a known kind of file")
+    return open_text(path, hints)

@@ -36,12 +36,10 @@ class Dataset:
         return self.layers[min(self.layers, key=lambda key: key == "raw")].genes()
 
 
-def single_matrix(
-    name: str, cell_names: Any, genes: pd.DataFrame, matrix: Matrix, *, is_table: bool = False
-) -> Dataset:
-    """A data set of one matrix and no annotations. A table's header may hold the labels."""
+def single_matrix(name: str, cell_names: Any, genes: pd.DataFrame, matrix: Matrix) -> Dataset:
+    """A data set of one matrix and no annotations."""
     layer = Layer(len(genes), lambda: genes, lambda: matrix)
-    return Dataset(name, lambda: pd.Index(cell_names), {"X": layer}, names_may_be_labels=is_table)
+    return Dataset(name, lambda: pd.Index(cell_names), {"X": layer})
 
 
 @contextmanager

@@ -13,9 +13,9 @@ from ..arrays import Integers
 from ..decisions import note
 from ..errors import InputError, listing
 from .dataset import Dataset
+from .tables import read_table
 
 _WRITTEN_FOR_MISSING = ["NA", "NaN", "#N/A"]  # by R, NumPy and Excel
-_NAME_COLUMN_GLANCE = 20_000
 # Looser and looser spellings of a cell's name. R turns a dash into a dot and puts an X before a
 # digit; Seurat and Scanpy may drop the "-1" of a barcode.
 _SPELLINGS = (None, r"[^0-9A-Za-z]|^X(?=\d)", r"[-._]1$|[^0-9A-Za-z]|^X(?=\d)")
@@ -30,10 +30,9 @@ class LabelTable:
 def read_labels(given: Any) -> LabelTable:
     """The table, with any row names as its first column."""
     if isinstance(given, str | os.PathLike):
-        from .tables import read_table
-
         table = read_table(given, what="cell labels")
-        return LabelTable(str(given), table.mask(table.isin(_WRITTEN_FOR_MISSING)))
+        table = table.mask(table.isin(_WRITTEN_FOR_MISSING))
+        return LabelTable(str(given), table.reset_index(allow_duplicates=True))
     if isinstance(given, Mapping | pd.Series):
         given = pd.Series(given).to_frame(getattr(given, "name", None) or "cell_type")
     if not isinstance(given, pd.DataFrame):
@@ -47,25 +46,25 @@ def read_labels(given: Any) -> LabelTable:
 
 
 def names_in_common(labels: LabelTable, names: pd.Index) -> tuple[int, int]:
-    """How many rows of the table name one of `names`, at a glance, and in which column."""
+    """How many rows of the table name one of `names`, and in which column."""
     known, best = names.astype(str).unique(), (0, 0)
     for spelling in _SPELLINGS:
         spelled = _spelled(known, spelling)
-        step = 1 + len(labels.table) // _NAME_COLUMN_GLANCE
-        for place, (_, column) in enumerate(labels.table.iloc[::step].items()):
+        for place, (_, column) in enumerate(labels.table.items()):
             if place == 0 or column.dtype.kind == "O":
                 own = _spelled(pd.Index(column.dropna().unique()).astype(str), spelling)
-                best = max(best, (int(own.isin(spelled).sum()) * step, -place))
-        if 2 * best[0] >= min(len(known), len(labels.table)):
-            break
+                best = max(best, (int(own.isin(spelled).sum()), -place))
+            if 2 * best[0] >= min(len(known), len(labels.table)):
+                return best[0], -best[1]
     return best[0], -best[1]
 
 
 def join_labels(dataset: Dataset, labels: LabelTable) -> dict[str, Callable[[], Any]]:
     """The table's columns in the order of the cells. A cell that it lacks has no labels."""
     cells = dataset.cell_names().astype(str)
-    place = names_in_common(labels, cells)[1]
-    table = labels.table
+    (common, place), table = names_in_common(labels, cells), labels.table
+    if not common:
+        raise _strangers(0, dataset.name, cells, labels.name, table.iloc[:, 0])
     if table.columns[place] in cells:
         raise InputError(
             f"{labels.name} starts with the cell {table.columns[place]!r}; "
@@ -108,11 +107,15 @@ def _rows_of_cells(source: str, cells: pd.Index, table: str, listed: pd.Index) -
     joined = np.count_nonzero(rows >= 0)
     # Barcodes of two different runs agree now and then by chance.
     if 2 * joined < max(possible, 1):
-        raise InputError(
-            f"only {joined:,} cells of {source} (such as {listing(cells[rows < 0], 2)}) are in "
-            f"{table} (such as {listing(listed, 2)}); give both the same cell names"
-        )
+        raise _strangers(joined, source, cells[rows < 0], table, listed)
     return rows
+
+
+def _strangers(joined: int, source: str, cells: Any, table: str, listed: Any) -> InputError:
+    return InputError(
+        f"{table} names {joined:,} of the cells of {source}: it has {listing(listed, 2)} "
+        f"where the cells are {listing(cells, 2)}; give both the same names"
+    )
 
 
 def _spelled(names: pd.Index, spelling: str | None) -> pd.Index:

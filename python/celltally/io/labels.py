@@ -33,23 +33,29 @@ def label_cells(
         columns = {**columns, **table}
         if cell_type is None:
             cell_type, sample = _find_columns(owner, list(table), sample)
-    elif not columns and (cell_type or sample or not dataset.names_may_be_labels):
+    elif not columns:
+        if dataset.names_may_be_labels and cell_type is None and sample is None:
+            types = header_labels(dataset.cell_names())
+            if 2 * len(types.categories) <= len(types):
+                return types, one_sample(len(types))
         raise InputError(
-            f"{dataset.name} carries no labels; give a table of cell names, types and samples "
+            f"{dataset.name} carries no labels; give a table of names, cell types and samples "
             "as `cell_labels`"
         )
 
-    if columns:
-        types = _column(owner, columns, "cell_type", cell_type)
-    else:
-        types = _header_labels(dataset.cell_names())
+    types = _column(owner, columns, "cell_type", cell_type)
     if sample is not None:
         return types, _column(owner, columns, "sample", sample)
     for key in filter(_SAMPLE_COLUMN.fullmatch, columns):
         if key != cell_type and len(as_labels(columns[key]()).categories) > 1:
             note(f"{owner}: taking all cells as one sample, since `sample` is not set to {key!r}")
             break
-    return types, pd.Categorical.from_codes(np.zeros(len(types), np.int8), [ONE_SAMPLE])
+    return types, one_sample(len(types))
+
+
+def one_sample(cells: int) -> pd.Categorical:
+    """The samples of cells that name none."""
+    return pd.Categorical.from_codes(np.zeros(cells, np.int8), [ONE_SAMPLE])
 
 
 def _column(owner: str, columns: Columns, option: str, key: str | None) -> pd.Categorical:
@@ -80,7 +86,8 @@ def _find_columns(owner: str, keys: list[str], sample: str | None) -> tuple[str 
     return types[0], samples[0] if samples else None
 
 
-def _header_labels(names: pd.Index) -> pd.Categorical:
+def header_labels(names: pd.Index) -> pd.Categorical:
+    """The types in a header of labels, without the numbers that tell replicates apart."""
     given = set(names)
     stems = [_NUMBERED.sub("", name) for name in names]
     labels = [stem if stem in given else name for stem, name in zip(stems, names, strict=True)]

@@ -158,7 +158,15 @@ def stored_sparse(
 
     with opener() as root:
         offsets = read_vector(root[key]["indptr"])
-        stored = min(root[key]["data"].shape[0], root[key]["indices"].shape[0])
+        parts = root[key]["data"], root[key]["indices"]
+        stored = min(part.shape[0] for part in parts)
+        # Zarr reads a lost chunk as zeros.
+        if stored and any(_lacks_chunks(part) for part in parts if hasattr(part, "nchunks")):
+            raise InputError(f"{name} is damaged: {key} lacks some of its chunks; copy it again")
     return compressed_matrix(
         name, shape, offsets, entries, stored=stored, by_gene=by_gene, on_disk=True
     )
+
+
+def _lacks_chunks(array: Any) -> bool:
+    return bool(array.nchunks_initialized < array.nchunks)

@@ -1,0 +1,60 @@
+"""Bulk profiles of sorted cells, in the place of single cells."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..bulk import Bulk
+from ..cells import Cells
+from ..decisions import note
+from ..errors import InputError, listing
+from .bulk import read_bulk
+from .dataset import single_matrix
+from .label_table import read_labels
+from .labels import header_labels, label_cells, one_sample
+from .matrices import memory_matrix
+
+_TOTAL = 1e6
+_REFERENCE_UNITS = {"reads": "reads", "tpm": "umi", "umi": "umi"}
+
+
+def open_profiles(
+    profiles: Any, cell_type: str | None, sample: str | None, cell_labels: Any
+) -> tuple[Cells, str]:
+    """The labelled profiles, each rescaled to one total, and their unit."""
+    bulk = read_bulk(profiles, unique_names=False)
+    unit = _REFERENCE_UNITS.get(bulk.unit or "") or _unit_of_values(bulk)
+    genes, values = _rescaled(bulk)
+    matrix = memory_matrix(bulk.name, values.T)
+    if cell_labels is None and cell_type is None and sample is None:
+        types, samples = header_labels(bulk.samples), one_sample(len(bulk.samples))
+    else:
+        labels = None if cell_labels is None else read_labels(cell_labels)
+        dataset = single_matrix(bulk.name, bulk.samples, genes, matrix)
+        types, samples = label_cells(dataset, cell_type, sample, labels)
+    return Cells(bulk.name, genes, types, samples, matrix.blocks, "profiles"), unit
+
+
+def _rescaled(bulk: Bulk) -> tuple[pd.DataFrame, Any]:
+    missing = np.isnan(bulk.values)
+    if (empty := ~(bulk.values > 0).any(axis=0)).any():
+        raise InputError(f"{bulk.name} has no counts for {listing(bulk.samples[empty])}; remove it")
+    complete = ~missing.any(axis=1)
+    if not complete.all():
+        note(f"left out {np.count_nonzero(~complete):,} genes of {bulk.name} with missing values")
+    values = bulk.values[complete].astype(float)
+    if not values.any(axis=0).all():
+        raise InputError(f"{bulk.name} has too few genes with a value in every profile")
+    return bulk.genes[complete], values * (_TOTAL / values.sum(axis=0))
+
+
+def _unit_of_values(bulk: Bulk) -> str:
+    """Whole numbers are reads. TPM and FPKM, the usual others, are free of gene length."""
+    values = bulk.values[bulk.values > 0]
+    # Estimated counts are whole where no read is ambiguous.
+    if np.mean(values == np.rint(values)) > 0.15:
+        note(f"{bulk.name} looks like read counts; if it is TPM or UMI counts, set its unit to umi")
+        return "reads"
+    note(f"{bulk.name} is taken as TPM; if it is read counts or CPM, set its unit to reads")
+    return "umi"
