@@ -73,7 +73,8 @@ def test_the_affine_model_stays_sparse_until_asked(cells):
 
 
 @pytest.mark.parametrize("name", ["kang", "baron"])
-def test_factors_match_the_original_program(shared, name):
+def test_factors_match_the_original_program(shared, name, monkeypatch):
+    monkeypatch.undo()
     path = shared / "data/cells" / f"{name}.h5ad"
     factors = ct.clts_factors(path, cell_type="cell_type", sample="sample", verbatim=True)
     obs = anndata.read_h5ad(path, backed="r").obs

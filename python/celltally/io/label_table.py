@@ -104,7 +104,7 @@ def _rows_of_cells(source: str, cells: pd.Index, table: str, listed: pd.Index) -
             rows[hits] = unused[single][found[found >= 0]]
             example = f"{cells[hits[0]]!r} as {listed[rows[hits[0]]]!r}"
             note(f"{table} spells {len(hits):,} cell names another way ({example}); joined them")
-    joined = np.count_nonzero(rows >= 0)
+    joined = int(np.count_nonzero(rows >= 0))
     # Barcodes of two different runs agree now and then by chance.
     if 2 * joined < max(possible, 1):
         raise _strangers(joined, source, cells[rows < 0], table, listed)

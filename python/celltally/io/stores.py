@@ -161,12 +161,15 @@ def stored_sparse(
         parts = root[key]["data"], root[key]["indices"]
         stored = min(part.shape[0] for part in parts)
         # Zarr reads a lost chunk as zeros.
-        if stored and any(_lacks_chunks(part) for part in parts if hasattr(part, "nchunks")):
+        if Path(name).is_dir() and any(_lacks_chunks(Path(name), part) for part in parts):
             raise InputError(f"{name} is damaged: {key} lacks some of its chunks; copy it again")
     return compressed_matrix(
         name, shape, offsets, entries, stored=stored, by_gene=by_gene, on_disk=True
     )
 
 
-def _lacks_chunks(array: Any) -> bool:
-    return bool(array.nchunks_initialized < array.nchunks)
+def _lacks_chunks(store: Path, array: Any) -> bool:
+    """Counts the files, since Zarr's own count takes quadratic time."""
+    (per_file,) = getattr(array, "shards", None) or array.chunks
+    files = sum(file.is_file() for file in (store / array.path).rglob("*[0-9]"))
+    return bool(files * per_file < array.shape[0])
