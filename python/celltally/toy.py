@@ -25,7 +25,8 @@ class ToyStudy:
     cells: "AnnData"  # UMI counts, with the obs columns cell_type and donor
     bulk: pd.DataFrame  # TPM, genes by samples, from other donors and another platform
     truth: pd.DataFrame  # samples by types: the shares of cells in the bulk
-    sheet: pd.DataFrame  # per bulk sample: group (macrophages double in "disease") and age
+    sheet: pd.DataFrame  # per bulk sample: group (macrophages triple in "disease") and age
+    expression: pd.DataFrame  # types by genes: the true mean counts per cell
 
 
 def toy_study(
@@ -54,14 +55,16 @@ def toy_study(
     group = np.resize(["control", "disease"], n_samples)
     sheet = pd.DataFrame({"group": group, "age": random.integers(25, 80, n_samples)}, samples)
     inflamed = np.outer(group == "disease", _TYPES.index == "Macrophage")
-    shares = random.gamma(50 * _TYPES["share"].to_numpy() * (1 + inflamed))
+    shares = random.gamma(50 * _TYPES["share"].to_numpy() * (1 + 2 * inflamed))
     truth = pd.DataFrame(shares / shares.sum(axis=1, keepdims=True), samples, _TYPES.index)
 
     rna = (truth * _TYPES["size"]).to_numpy() @ profiles
     rna *= random.lognormal(0, _PLATFORM_SD, n_genes) * random.lognormal(0, _DONOR_SD, rna.shape)
     reads = random.poisson(5e6 * rna / rna.sum(axis=1, keepdims=True))
     tpm = 1e6 * reads / reads.sum(axis=1, keepdims=True)
-    return ToyStudy(cells, pd.DataFrame(tpm.T, genes, samples), truth, sheet)
+    expression = pd.DataFrame(profiles, _TYPES.index, genes).mul(_TYPES["size"], axis=0)
+    bulk = pd.DataFrame(tpm.T, genes, samples)
+    return ToyStudy(cells, bulk, truth, sheet, _SMALLEST_CELL * expression)
 
 
 def _type_profiles(random: np.random.Generator, n_genes: int) -> Floats:

@@ -97,15 +97,16 @@ def associate(
     check_choice("correction", correction, CORRECTIONS)
     with recording() as record:
         fractions = read_estimate(estimate, rna=rna)
-        check_names(cell_types, fractions.columns, "cell_types", "the types")
-        fractions = fractions[cell_types or fractions.columns]
+        all_types = list(fractions.columns)
+        check_names(cell_types, all_types, "cell_types", "the types")
+        fractions = fractions[cell_types or all_types]
         text = _complete_rows(sheet, fractions, trait, covariates, categorical)
         variables = _variables(text, declared_levels(sheet), categorical, control)
         table, adjusted = _fit(fractions.loc[text.index], variables, robust, correction)
     data = tidy(fraction=fractions.loc[text.index], adjusted=adjusted)
     data["value"] = variables[trait].array.repeat(fractions.shape[1])
-    run, continuous = Association.describe(settings, record), data["value"].dtype.kind == "f"
-    return Association(run, table, data, trait, covariates, continuous)
+    run = Association.describe(settings, record) | {"cell_types": all_types}
+    return Association(run, table, data, trait, covariates, data["value"].dtype.kind == "f")
 
 
 def _complete_rows(

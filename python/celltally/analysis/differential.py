@@ -1,6 +1,7 @@
 """Differential expression between cell types, under CLTS and under CP10K."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,17 @@ import pandas as pd
 from scipy import sparse
 
 from ..arrays import Flags, Floats
-from ..cells import Block
 from ..clts import MIN_GROUP_CELLS, CltsSettings
 from ..decisions import warn
 from ..errors import InputError, listing
-from ..io.matrices import joined
 from ..limits import check_memory
 from ..progress import progress
 from ..reference import Reference
-from ..threads import using_threads
+from ..threads import thread_count, using_threads
 from .estimates import as_names
 from .flips import check_cutoffs, compare_normalizations
-from .pool import Pool, open_single_cells
+from .pool import Pool
+from .sources import open_single_cells
 
 _VALUES_AT_ONCE = 2**24
 
@@ -46,7 +46,7 @@ def differential_expression(
     of the means, as in the ReDeconv paper.
 
     Args:
-        cells: An AnnData, or a file or folder of cells.
+        cells: An AnnData, a file or folder, or a list of them (shards or studies).
         group: The type, or types, in which a gene with a positive log fold change is higher.
         against: The type or types to compare with. By default all the others.
         cell_type: The column of cell type or cluster labels.
@@ -76,7 +76,7 @@ def differential_expression(
         expressed = counts.sum(axis=0) > 0
         counts, genes = counts[:, expressed], reference.genes[expressed]
         scales = reference.clts.scale[pool.group_of_cell[used]], 1e4 / pool.totals[used]
-        with progress("testing genes", 2 * len(genes)) as advance:
+        with _numba_threads(), progress("testing genes", 2 * len(genes)) as advance:
             clts, cp10k = (
                 _test(scanpy, counts, scale, first[used], advance).set_axis(genes)
                 for scale in scales
@@ -92,6 +92,19 @@ def _import_scanpy() -> Any:
             "differential expression needs Scanpy: pip install 'celltally[scanpy]'"
         ) from None
     return scanpy
+
+
+@contextmanager
+def _numba_threads() -> Iterator[None]:
+    """Scanpy ranks on Numba's threads, which have a setting of their own."""
+    import numba
+
+    before = numba.get_num_threads()
+    numba.set_num_threads(min(before, thread_count()))
+    try:
+        yield
+    finally:
+        numba.set_num_threads(before)
 
 
 def _sides(pool: Pool, reference: Reference, group: list[str], against: list[str]) -> list[Flags]:
@@ -116,15 +129,17 @@ def _sides(pool: Pool, reference: Reference, group: list[str], against: list[str
 
 def _counts_of(pool: Pool, used: Flags) -> sparse.csc_array:
     """Those cells' counts. A rank needs a gene's values in all cells, so they are held at once."""
-    parts = []
+    row_of_cell, entries, stored = np.cumsum(used, dtype=np.int32) - 1, [], 0
     for block in pool.blocks("reading the cells to compare"):
         rows = np.flatnonzero(used[block.first_cell : block.first_cell + block.counts.shape[0]])
-        parts.append(Block(sparse.csr_array(block.counts[rows]), first_gene=block.first_gene))
-        needed = 24 * sum(part.counts.nnz for part in parts)
-        check_memory(
-            needed, "the cells to compare", "compare fewer types, or a sample of the cells"
-        )
-    return sparse.csc_array(pool.by_distinct_gene(joined(parts)))
+        part = sparse.coo_array(block.counts[rows])
+        stored += part.nnz
+        check_memory(32 * stored, "the cells to compare", "compare fewer types, or fewer cells")
+        own_rows = row_of_cell[block.first_cell + rows]
+        entries.append((part.data, own_rows[part.row], part.col + block.first_gene))
+    values, *places = map(np.concatenate, zip(*entries, strict=True))
+    counts = sparse.csc_array((values, tuple(places)), (used.sum(), len(pool.cells.genes)))
+    return sparse.csc_array(pool.by_distinct_gene(counts))
 
 
 def _test(scanpy: Any, counts: Any, scale: Floats, first: Flags, advance: Any) -> pd.DataFrame:
@@ -137,8 +152,8 @@ def _test(scanpy: Any, counts: Any, scale: Floats, first: Flags, advance: Any) -
     step, p_values = max(_VALUES_AT_ONCE // len(first), 1), []
     for start in range(0, counts.shape[1], step):
         part = counts[:, start : start + step]
-        # Scanpy expects logarithms, which leave the ranks as they are.
-        values = np.log1p(part.data * scale[part.indices])
+        # Rounding keeps 1 of 1,000 tied with 3 of 3,000. Scanpy expects logarithms.
+        values = np.log1p((part.data * scale[part.indices]).astype(np.float32), dtype=float)
         data = AnnData(sparse.csc_matrix((values, part.indices, part.indptr), part.shape), obs)
         with np.errstate(invalid="ignore", divide="ignore"):  # a gene that is the same everywhere
             scanpy.tl.rank_genes_groups(

@@ -16,7 +16,7 @@ from .pool import Pool
 
 def whole_number(option: str, value: Any, least: int = 1) -> int:
     """The user's `option` as an integer."""
-    if not isinstance(value, int | float | np.number) or not value >= least or value % 1:
+    if not isinstance(value, int | float | np.integer) or not value >= least or value % 1:
         raise InputError(f"`{option}` must be a whole number of at least {least}, not {value!r}")
     return int(value)
 

@@ -1,6 +1,5 @@
 """Single cells that an analysis goes back to, after one pass has counted them."""
 
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,22 +13,9 @@ from ..accumulation import Tally, accumulate, tally_here
 from ..arrays import Floats, Integers
 from ..cells import Block, Cells
 from ..errors import InputError
-from ..io.cells import open_cells
-from ..io.reference_file import is_reference_file
 from ..moments import Moments
 from ..progress import progress
-from ..reference import Reference
 from .estimates import as_names
-
-
-def open_single_cells(source: Any, **labels: Any) -> Cells:
-    """As `open_cells`, with a plain word for the sources that hold no single cells."""
-    is_path = isinstance(source, str | os.PathLike)
-    if isinstance(source, Reference) or (is_path and is_reference_file(source)):
-        raise InputError("a reference keeps only sums of cells; give the cells it was made from")
-    if isinstance(source, list | tuple):
-        raise InputError("this takes one source of cells at a time; join the cells first")
-    return open_cells(source, **labels)
 
 
 @dataclass(frozen=True)

@@ -65,16 +65,18 @@ def score(
     settings = dict(locals())
     with recording() as record:
         estimated = read_estimate(estimate, rna=rna)
+        all_types = list(estimated.columns)
         text = read_by_sample(truth, estimated.index, what="the truth")
         dropped, group_of = as_names(drop_types), _read_groups(groups)
-        names = [*estimated.columns, *text.columns.difference(estimated.columns, sort=False)]
+        names = [*all_types, *text.columns.difference(all_types, sort=False)]
         check_names(dropped, names, "drop_types", "the types")
         check_names(group_of, names, "groups", "the types")
         text = text.drop(columns=dropped, errors="ignore").dropna(axis=1, how="all")
         estimated = estimated.drop(columns=dropped, errors="ignore")
         pairs = _paired(*_matched(estimated, read_shares(text, what="the truth"), group_of))
     types = errors_by_type(pairs)
-    return Score(Score.describe(settings, record), pairs, types, overall_errors(pairs, types))
+    run = Score.describe(settings, record) | {"cell_types": all_types}
+    return Score(run, pairs, types, overall_errors(pairs, types))
 
 
 def errors_by_type(pairs: pd.DataFrame) -> pd.DataFrame:
@@ -93,7 +95,7 @@ def in_points(table: pd.DataFrame) -> str:
     """A table of scores as text, with shares and errors in percent."""
     shares = table.columns.intersection(["mean_truth", "rmse", "mad", "bias", "relative_error"])
     shown = table.assign(**(100 * table[shares]).round(1)).round({"r": 2})
-    return shown.fillna(np.nan).to_string(index=False, na_rep="")
+    return shown.to_string(index=False, na_rep="")
 
 
 def _errors(pairs: pd.DataFrame) -> dict[str, float]:

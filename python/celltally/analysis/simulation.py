@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,8 +17,9 @@ from ..reference_checks import infer_unit
 from ..threads import using_threads
 from .estimates import as_names, check_names, read_shares
 from .mixing import Mixtures, check_room, random_shares, whole_number
-from .pool import Pool, open_single_cells
+from .pool import Pool
 from .saved import Outcome
+from .sources import open_single_cells
 
 _READ_LENGTH = 100  # bases: a molecule gives as many reads as it takes to cover it
 
@@ -63,7 +65,7 @@ def simulate_bulk(
     """Sum raw cells, each mixture from one donor, as the ReDeconv and MuSiC papers do.
 
     Args:
-        cells: An AnnData, or a file or folder of cells.
+        cells: An AnnData, a file or folder, or a list of them (shards or studies).
         cell_type: The column of cell type labels.
         sample: The column of donors. Without it the cells are one sample.
         cell_labels: A table of labels by cell name, for cells that carry none.
@@ -127,6 +129,8 @@ def _design(
         allowed = held.to_numpy()[turns]
         equal = allowed / allowed.sum(axis=1, keepdims=True)
         shares = random_shares(random, allowed) if word == "random" else equal
+    elif word is not None and not Path(word).exists():
+        raise InputError(f"`fractions` must be random, equal, observed or a file, not {word!r}")
     else:
         is_one = isinstance(fractions, Mapping | pd.Series)
         wanted = _wanted_shares(fractions, held.columns, is_one)

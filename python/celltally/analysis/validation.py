@@ -20,9 +20,10 @@ from ..threads import using_threads
 from .estimates import as_names, tidy
 from .folds import Fold, has_one_donor, in_halves, plan_folds
 from .mixing import Mixtures, check_room, random_shares, whole_number
-from .pool import Pool, open_single_cells
+from .pool import Pool
 from .saved import Outcome
 from .scoring import errors_by_type, in_points, overall_errors
+from .sources import open_single_cells
 from .verdict import graded, sentences
 
 _FEWEST_PER_DONOR = 3
@@ -35,7 +36,7 @@ class Validation(Outcome):
     command: ClassVar[str] = "validate"
 
     pairs: pd.DataFrame  # method, donor, sample, cell_type, truth, estimate
-    types: pd.DataFrame  # method, the columns of Score.types, confused_with, verdict
+    types: pd.DataFrame  # method, the columns of Score.types, explained, confused_with, verdict
     overall: pd.DataFrame  # method, samples, rmse, mad, r
     confusion: pd.DataFrame  # method, cell_type, read_as, share: how a pure sample is read
     verdict: str  # a few plain sentences on the first method
@@ -71,7 +72,7 @@ def validate(
     The cells of a single donor are split in halves instead. The cells are read twice, in blocks.
 
     Args:
-        cells: An AnnData, or a file or folder of cells.
+        cells: An AnnData, a file or folder, or a list of them (shards or studies).
         cell_type: The column of cell type or cluster labels.
         sample: The column of donors. Without it the cells are one sample.
         cell_labels: A table of labels by cell name, for cells that carry none.
@@ -170,14 +171,16 @@ def _deconvolve_folds(
         for fold in folds:
             for method, outcome in _try_methods(reference, fold, trials, methods):
                 if isinstance(outcome, InputError):
-                    fault = f"{method} cannot run without {listing(fold.donors)}: {outcome}"
+                    # The way out that follows the cause is meant for `deconvolve`.
+                    cause = str(outcome).partition("; ")[0]
+                    fault = f"{method} cannot run with {listing(fold.donors)} held out: {cause}"
                     faults.setdefault(method, fault)
                 else:
                     found[method].append(outcome)
             advance(1)
     for method, fault in faults.items():
         if not found[method] and (insist or not any(found.values())):
-            raise InputError(fault)
+            raise InputError(f"{fault}; try other `methods`")
         (warn if found[method] else note)(fault)
     return {method: pd.concat(parts) for method, parts in found.items() if parts}
 

@@ -5,23 +5,25 @@ import pandas as pd
 
 from ..errors import listing
 
-# The error as a share of the truth's standard deviation, which is the error of a constant guess.
-_GRADES = {"resolved": 1 / 3, "rough": 2 / 3, "unresolved": np.inf}
+# The least share of the truth's variance that the estimate must explain. Two types that are
+# known only as a sum reach at most a half.
+_GRADES = {"unresolved": -np.inf, "rough": 0.5, "resolved": 0.8}
 _NOTABLE_CONFUSION = 0.1
 _MOST_NAMED = 10
 
 
 def graded(types: pd.DataFrame, pairs: pd.DataFrame, confusion: pd.DataFrame) -> pd.DataFrame:
-    """One method's scores by type, with the columns confused_with and verdict."""
-    spread = types["cell_type"].map(pairs.groupby("cell_type")["truth"].std(ddof=0))
-    ratio = types["rmse"] / spread.where(spread > 0)
-    verdict = pd.cut(ratio, [-np.inf, *_GRADES.values()], labels=list(_GRADES)).astype(object)
+    """One method's scores by type, with the columns explained, confused_with and verdict."""
+    variance = types["cell_type"].map(pairs.groupby("cell_type")["truth"].var(ddof=0))
+    explained = 1 - types["rmse"] ** 2 / variance.where(variance > 0)
+    verdict = pd.cut(explained, [*_GRADES.values(), np.inf], labels=list(_GRADES), right=False)
     mistakes = confusion[confusion["cell_type"] != confusion["read_as"]]
     notable = mistakes[mistakes["share"] >= _NOTABLE_CONFUSION].sort_values("share")
     worst = dict(zip(notable["cell_type"], notable["read_as"], strict=True))
-    confused_with = pd.Series([worst.get(name) for name in types["cell_type"]], dtype=object)
     return types.assign(
-        confused_with=confused_with, verdict=verdict.where(ratio.notna(), "untested")
+        explained=explained,
+        confused_with=types["cell_type"].map(worst).astype(object),
+        verdict=verdict.astype(object).where(explained.notna(), "untested"),
     )
 
 
@@ -31,9 +33,9 @@ def sentences(types: pd.DataFrame, overall: pd.DataFrame, *, split: bool) -> str
     types = types[types["method"] == method].sort_values("rmse", ascending=False)
     by_verdict = dict(list(types.groupby("verdict")))
     resolved = len(by_verdict.get("resolved", ()))
-    count = "all" if resolved == len(types) else f"{resolved} of"
+    count = {0: "none", len(types): "all"}.get(resolved, resolved)
     lines = [
-        f"With {method}, this reference resolves {count} its {len(types)} types; "
+        f"With {method}, this reference resolves {count} of its {len(types)} types; "
         f"the error is {100 * rmse:.1f} percentage points."
     ]
     for verdict, opening in (("unresolved", "Not resolved"), ("rough", "Only rough")):

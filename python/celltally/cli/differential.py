@@ -11,7 +11,7 @@ from .arguments import add_label_arguments, add_threads
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     types: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "TYPE"}
-    add("cells", metavar="CELLS", help="labelled single cells")
+    add("cells", nargs="+", metavar="CELLS", help="labelled single cells: one file or several")
     add("--group", required=True, **types, help="where a gene that is called up is higher")
     add("--against", **types, help="default: all the other types")
     add("--out", required=True, metavar="FILE", help="the table to write, a row per gene")
@@ -29,7 +29,7 @@ def run(options: dict[str, Any]) -> None:
     from ..analysis.differential import differential_expression
 
     out = options.pop("out")
-    refuse_to_overwrite(out, options.values())
+    refuse_to_overwrite(out, [*options["cells"], *options.values()])
     genes = differential_expression(**options)
     with replacing_file(out) as draft:
         genes.to_csv(draft, sep="," if draft.suffix == ".csv" else "\t", index=False)

@@ -9,7 +9,7 @@ from .arguments import add_label_arguments, add_threads
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("cells", metavar="CELLS", help="labelled single cells")
+    add("cells", nargs="+", metavar="CELLS", help="labelled single cells: one file or several")
     add("--out", required=True, metavar="DIR", help="the folder for bulk.tsv and truth.tsv")
     add(
         "--fractions",

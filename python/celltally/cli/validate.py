@@ -11,7 +11,7 @@ from .simulate import add_mixture_arguments
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("cells", metavar="CELLS", help="labelled single cells")
+    add("cells", nargs="+", metavar="CELLS", help="labelled single cells: one file or several")
     add_output_arguments(parser)
     add(
         "--methods",
