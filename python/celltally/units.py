@@ -1,5 +1,6 @@
 """Bringing the bulk to the reference's footing in gene length."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,20 @@ import pandas as pd
 
 from .arrays import Floats, Integers
 from .bulk import Bulk
-from .errors import InputError
+from .decisions import note, warn
+from .errors import InputError, listing
+from .genes.lengths import is_bundled, transcript_lengths
+from .length_trend import LengthTrend, length_trend
+
+_WORDS = {"tpm": "TPM", "reads": "read counts", "umi": "UMI counts"}
+_LEAST_KNOWN = 0.5  # of the matched genes, to have a length
+
+# Against UMI counts the slope is near 1 for read counts and near 0 for the other units. Where the
+# line is drawn between them leans on what else is known.
+_READS_ABOVE = {"a counter's file": 0.3, "no hint": 0.45, "divided by length": 0.6}
+_CLEARLY_FLAT, _CLEARLY_STEEP = 0.25, 0.75
+_FULL_LENGTH_SLOPE = 0.75  # a full-length reference's own, which hides as much of the bulk's
+_CLOSE_CALL = 0.08
 
 
 def length_factors(
@@ -20,8 +34,110 @@ def length_factors(
     unit: str | None,
     gene_lengths: Any = None,
 ) -> tuple[Floats, str]:
-    """A multiplier for each row of the bulk, and the unit that was used."""
-    unit = unit or "tpm"
-    if (unit == "reads") != (reference_unit == "reads"):
-        raise InputError("correcting for gene length is not available yet")
-    return np.ones(len(positions)), unit
+    """A multiplier for each row of the bulk, and the unit that was used.
+
+    Args:
+        bulk: The samples.
+        positions: Each row's gene in the reference, or -1.
+        reference_genes: The reference's identifiers.
+        profiles: Its genes by cell types, as shares of each type's RNA.
+        reference_unit: "reads" if its counts grow with length, else "umi".
+        unit: The bulk's declared unit. If None, it is inferred.
+        gene_lengths: A table, Series or GTF, in place of the file's own or the bundled lengths.
+    """
+    lengths, origin = _find_lengths(bulk, positions, reference_genes, gene_lengths)
+    trend = None if lengths is None else length_trend(bulk, positions, lengths, profiles)
+    if trend and reference_unit == "reads":
+        trend = replace(trend, slope=trend.slope + _FULL_LENGTH_SLOPE)
+    if unit is None and bulk.unit != "tpm":
+        unit = _infer_unit(bulk, trend, has_lengths=lengths is not None)
+    else:
+        unit = unit or "tpm"
+        _doubt_unit(unit, trend)
+
+    power = (reference_unit == "reads") - (unit == "reads")
+    if power == 0:
+        return np.ones(len(positions)), unit
+    if lengths is None:
+        raise InputError(
+            f"only {'the reference' if power > 0 else 'the bulk'} holds read counts, which grow with "
+            f"gene length, and no lengths are known for genes such as {listing(bulk.genes.index, 3)}; "
+            "give `gene_lengths`, a table or a GTF"
+        )
+    matched = positions >= 0
+    typical = np.nanmedian(pd.Series(lengths[matched]).groupby(positions[matched]).first())
+    unknown = np.count_nonzero(np.isnan(lengths[matched]))
+    note(
+        f"{'multiplied' if power > 0 else 'divided'} the bulk by {origin}"
+        + (f"; {unknown:,} shared genes have none and got the median" if unknown else "")
+    )
+    return np.nan_to_num(lengths / typical, nan=1.0) ** power, unit
+
+
+def _find_lengths(
+    bulk: Bulk, positions: Integers, reference_genes: pd.DataFrame, gene_lengths: Any
+) -> tuple[Floats | None, str]:
+    """A length for most rows, and where the lengths are from."""
+
+    def is_enough(lengths: Floats) -> bool:
+        return bool(np.isfinite(lengths[positions >= 0]).mean() >= _LEAST_KNOWN)
+
+    if gene_lengths is None and bulk.lengths is not None and is_enough(bulk.lengths):
+        return bulk.lengths, "its own gene lengths"
+    lengths = transcript_lengths(bulk.genes, gene_lengths)
+    if not is_enough(lengths):  # the reference may have the identifiers that the bulk lacks
+        lengths = np.append(transcript_lengths(reference_genes, gene_lengths), np.nan)[positions]
+    if is_bundled(gene_lengths):
+        return lengths if is_enough(lengths) else None, "the bundled transcript lengths"
+    if not is_enough(lengths):
+        lacking = bulk.genes.index[(positions >= 0) & np.isnan(lengths)]
+        raise InputError(
+            f"`gene_lengths` lacks {len(lacking):,} of the {(positions >= 0).sum():,} shared genes, "
+            f"such as {listing(lacking, 3)}; give lengths under the names that the bulk uses"
+        )
+    return lengths, "the given gene lengths"
+
+
+def _infer_unit(bulk: Bulk, trend: LengthTrend | None, *, has_lengths: bool) -> str:
+    if trend is None:
+        return _unit_of_format(bulk, has_lengths)
+    if bulk.unit is None and trend.was_divided:
+        line = _READS_ABOVE["divided by length"]
+    else:
+        line = _READS_ABOVE["a counter's file" if bulk.unit or bulk.lengths is not None else "no hint"]
+    margin = abs(trend.slope - line)
+    if trend.error > _CLOSE_CALL and margin < 2 * trend.error:
+        return _unit_of_format(bulk, has_lengths)
+    unit = "reads" if trend.slope > line else "umi" if trend.is_whole or bulk.unit else "tpm"
+    text = f"took the bulk as {_WORDS[unit]}, by its slope of {trend.slope:.2f} on gene length"
+    if margin < _CLOSE_CALL:
+        warn(f"{text}, but that is a close call; give `unit` to settle it")
+    else:
+        note(text)
+    return unit
+
+
+def _unit_of_format(bulk: Bulk, has_lengths: bool) -> str:
+    if bulk.unit:
+        note(f"took the bulk as {_WORDS[bulk.unit]}, by its format")
+        return bulk.unit
+    if has_lengths:
+        raise InputError(
+            f"{bulk.name} has too few genes to tell its unit from; give `unit` (tpm, reads or umi)"
+        )
+    raise InputError(
+        f"cannot tell the unit of {bulk.name}, since no lengths are known for genes such as "
+        f"{listing(bulk.genes.index, 3)}; give `unit` (tpm, reads or umi), and for reads `gene_lengths`"
+    )
+
+
+def _doubt_unit(unit: str, trend: LengthTrend | None) -> None:
+    if trend is None:
+        return
+    if unit == "reads" and trend.slope + 2 * trend.error < _CLEARLY_FLAT:
+        finding = "does not grow with gene length, as if it were TPM, UMI or 3' counts"
+    elif unit != "reads" and trend.slope - 2 * trend.error > _CLEARLY_STEEP:
+        finding = "grows with gene length as read counts do"
+    else:
+        return
+    warn(f"took the bulk as {_WORDS[unit]}, but it {finding} (slope {trend.slope:.2f}); check `unit`")

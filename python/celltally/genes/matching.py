@@ -1,21 +1,162 @@
-"""Finding one table's genes in another."""
+"""Finding one table's genes in another, whatever identifiers each uses."""
 
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..arrays import Integers
+from ..decisions import note
 from ..errors import InputError, listing
+from ..io.tables import read_table
+from .catalog import Recognized, recognize
+from .identifiers import Identifiers, fold, positions_in, unpunctuated
+
+_LEAST_SHARE, _ENOUGH_GENES = 0.2, 2000  # of the shorter list; whichever is fewer
 
 
 def match_genes(
     query: pd.DataFrame, target: pd.DataFrame, *, verbatim: bool = False, orthologs: Any = None
 ) -> Integers:
-    """For each row of `query`, its position in `target`, or -1."""
-    return target.index.get_indexer(query.index)
+    """For each row of `query`, its position in `target`, or -1.
+
+    Args:
+        query: Genes: names in the index, other identifiers as text columns. They may repeat.
+        target: Likewise, with a unique index.
+        verbatim: Match nothing but identical names.
+        orthologs: A table that pairs the genes of one side's species with the other's.
+    """
+    if orthologs is not None:
+        return _match_orthologs(query, target, orthologs)
+    if verbatim:
+        return target.index.get_indexer(query.index)
+    matching = _Matching(query, target)
+    if len(matching.counts) > 1:
+        ways = ", ".join(f"{count:,} {way}" for way, count in matching.counts.items() if count)
+        note(f"matched genes: {ways}")
+    return matching.positions
 
 
 def check_overlap(positions: Integers, query: pd.DataFrame, target: pd.DataFrame) -> None:
-    """Refuse inputs that share few genes."""
+    """Refuse a bulk (`query`) and a reference (`target`) that have few genes in common."""
+    shared = np.count_nonzero(np.bincount(positions[positions >= 0]))
+    if shared and shared >= min(_LEAST_SHARE * min(len(query), len(target)), _ENOUGH_GENES):
+        return
+    found = [recognize(Identifiers(genes)) for genes in (query, target)]
+    ours, theirs = (genes.catalog.species if genes else None for genes in found)
+    if ours and theirs and ours != theirs:
+        way_out = f"the bulk looks {ours} and the reference {theirs}: give a table of `orthologs`"
+    else:
+        way_out = (
+            "name the genes alike in both, or give `orthologs` for another species or "
+            "`transcript_map` for transcripts"
+        )
+    unmatched = query.index[positions < 0], target.index.delete(positions[positions >= 0])
+    raise InputError(
+        f"the bulk and the reference share only {shared:,} genes: the bulk has {len(query):,}, "
+        f"such as {listing(unmatched[0], 3)}, and the reference {len(target):,}, such as "
+        f"{listing(unmatched[1], 3)}; {way_out}"
+    )
+
+
+class _Matching:
+    """Tries one way after another, surest first, on the genes that both sides have left."""
+
+    def __init__(self, query: pd.DataFrame, target: pd.DataFrame) -> None:
+        self.query, self.target = Identifiers(query), Identifiers(target)
+        self.positions: Integers = target.index.get_indexer(query.index)
+        self.counts = {"by name": np.count_nonzero(self.positions >= 0)}
+        self._ways_left = self._ways()
+        while (self.positions < 0).any() and not (taken := self._taken())[:-1].all():
+            if (way := next(self._ways_left, None)) is None:
+                break
+            name, candidates = way
+            is_new = (self.positions < 0) & ~taken[candidates]
+            if is_new.any():
+                self.positions[is_new] = candidates[is_new]
+                self.counts[name] = self.counts.get(name, 0) + np.count_nonzero(is_new)
+
+    def _taken(self) -> np.ndarray:
+        """Per gene of the target, and as true in a last entry that serves position -1."""
+        taken = np.zeros(len(self.target) + 1, bool)
+        taken[self.positions] = taken[-1] = True
+        return taken
+
+    def _ways(self) -> Iterator[tuple[str, Integers]]:
+        query, target = self.query, self.target
+        if query.ensembl.null_count < len(query):
+            yield "by Ensembl identifier", _among_unique(query.ensembl, target.ensembl)
+        pairs = list(product(query.columns, target.columns))
+        for ours, theirs in pairs:
+            yield "by another column or spelling", _among_unique(ours, theirs)
+        for ours, theirs in pairs:
+            yield "despite punctuation", self._unambiguous(ours, theirs, unpunctuated)
+        ours_found, theirs_found = self._recognized
+        catalogs = [found.catalog if found else None for found in self._recognized]
+        # Mouse and human symbols differ in letter case and little else, but are not the same genes.
+        if catalogs[0] is catalogs[1] or 2 * self.counts["by name"] > min(len(query), len(target)):
+            for ours, theirs in pairs:
+                yield "despite letter case", self._unambiguous(ours, theirs, fold)
+        if ours_found and theirs_found and catalogs[0] is catalogs[1]:
+            rows = (pa.array(found.rows, mask=found.rows < 0) for found in (ours_found, theirs_found))
+            yield f"through the bundled {ours_found.catalog.species} table", _among_unique(*rows)
+
+    @cached_property
+    def _recognized(self) -> tuple[Recognized | None, Recognized | None]:
+        return recognize(self.query), recognize(self.target)
+
+    def _unambiguous(self, ours: pa.Array, theirs: pa.Array, simplify: Any) -> Integers:
+        """Matches of simplified names, except where different names of ours become one."""
+        candidates = _among_unique(simplify(ours), simplify(theirs))
+        rows = np.flatnonzero((candidates >= 0) & (self.positions < 0))
+        claims = pd.DataFrame({"name": ours.take(rows).to_pylist(), "gene": candidates[rows]})
+        genes = claims.drop_duplicates()["gene"]
+        return np.where(np.isin(candidates, genes[genes.duplicated()]), -1, candidates)
+
+
+def _among_unique(keys: pa.Array, among: pa.Array) -> Integers:
+    """Each key's position in `among`, or -1 unless it is there exactly once."""
+    firsts = positions_in(pa.concat_arrays([among, keys]), among)
+    repeats = np.bincount(firsts[: len(among)] + 1, minlength=len(among) + 1)
+    positions = firsts[len(among) :]
+    return np.where(repeats[positions + 1] == 1, positions, -1)
+
+
+def locate(query: pd.DataFrame, names: pd.Index) -> Integers:
+    """As `match_genes` with unique `names` for a target, and without a note."""
+    return _Matching(query, pd.DataFrame(index=names)).positions
+
+
+def _match_orthologs(query: pd.DataFrame, target: pd.DataFrame, orthologs: Any) -> Integers:
+    """Through the two columns that know most of either side's genes, and one-to-one pairs only."""
+    table = read_table(orthologs, what="the orthologs", header=False)
+    columns = [table.index, *(pd.Index(column) for _, column in table.items())]
+    coded = [column.where(column != "").factorize() for column in columns]
+    ours, theirs = ([locate(side, names) for _, names in coded] for side in (query, target))
+    if len(columns) < 2:
+        raise InputError("`orthologs` needs two columns, one for each species")
+    first, second = max(
+        ((a, b) for a, b in product(range(len(columns)), repeat=2) if a != b),
+        key=lambda pair: sum(
+            np.count_nonzero(found >= 0) + 0.5 * side.index.isin(coded[at][1]).sum()
+            for side, found, at in ((query, ours[pair[0]], pair[0]), (target, theirs[pair[1]], pair[1]))
+        ),
+    )
+    pairs = pd.DataFrame({"ours": coded[first][0], "theirs": coded[second][0]}).drop_duplicates()
+    pairs = pairs[(pairs >= 0).all(axis=1)]
+    pairs = pairs[~pairs["ours"].duplicated(keep=False) & ~pairs["theirs"].duplicated(keep=False)]
+    partners = np.full(len(coded[first][1]) + 1, -1)  # the last serves position -1
+    partners[pairs["ours"]] = pairs["theirs"]
+    keys = (pa.array(codes, mask=codes < 0) for codes in (partners[ours[first]], theirs[second]))
+    positions = _among_unique(*keys)
     if not (positions >= 0).any():
-        raise InputError(f"no shared genes: {listing(query.index)} and {listing(target.index)}")
+        raise InputError(
+            f"`orthologs` pairs none of the genes {listing(query.index, 3)} with any of "
+            f"{listing(target.index, 3)}; its own begin {listing(columns[0], 3)}"
+        )
+    note(f"matched {np.count_nonzero(positions >= 0):,} genes as one-to-one orthologs")
+    return positions

@@ -1,0 +1,63 @@
+"""Transcript lengths, from the user's table or GTF or from the bundled tables."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..decisions import recording
+from ..errors import InputError, listing
+from ..io.annotation import length_column
+from ..io.gtf import is_gtf, read_transcripts
+from ..io.tables import numeric, read_table
+from .catalog import recognize
+from .identifiers import Identifiers
+from .matching import match_genes
+
+BUNDLED = "bundled"  # as `gene_lengths`: pass over a file's own lengths
+
+
+def transcript_lengths(genes: pd.DataFrame, gene_lengths: Any = None) -> Floats:
+    """Each gene's median transcript length, NaN where unknown.
+
+    Args:
+        genes: Names in the index, other identifiers as text columns.
+        gene_lengths: A table, Series or GTF. By default, the bundled human or mouse table.
+    """
+    if is_bundled(gene_lengths):
+        found = recognize(Identifiers(genes))
+        return found.catalog.lengths[found.rows] if found else np.full(len(genes), np.nan)
+    table, lengths = _from_gtf(gene_lengths) if is_gtf(gene_lengths) else _from_table(gene_lengths)
+    with recording(silent=True):
+        positions = match_genes(genes, table)
+    return np.append(np.where(lengths > 0, lengths, np.nan), np.nan)[positions]
+
+
+def is_bundled(gene_lengths: Any) -> bool:
+    return gene_lengths is None or (isinstance(gene_lengths, str) and gene_lengths == BUNDLED)
+
+
+def _from_gtf(path: Any) -> tuple[pd.DataFrame, Floats]:
+    """Genes by identifier, then by symbol, since one symbol may stand for several of them."""
+    transcripts = read_transcripts(path)
+    lengths = pd.concat(transcripts.groupby(key)["length"].median() for key in ("gene", "symbol"))
+    lengths = lengths[~lengths.index.duplicated()]
+    return pd.DataFrame(index=lengths.index), lengths.to_numpy(float)
+
+
+def _from_table(source: Any) -> tuple[pd.DataFrame, Floats]:
+    """A gene with several rows, one per transcript, gets their median."""
+    table = read_table(source, what="the gene lengths")
+    column = 0 if table.shape[1] == 1 else length_column(table.columns)
+    if column is None:
+        raise InputError(
+            "`gene_lengths` needs genes in its first column and a column called 'length'; "
+            f"its other columns are {listing(table.columns) or 'missing'}"
+        )
+    lengths = numeric(table.iloc[:, [column]], what="the gene lengths").iloc[:, 0]
+    if len(wrong := lengths.index[(lengths < 0) | np.isinf(lengths)]):
+        raise InputError(f"`gene_lengths` is negative or infinite for {listing(wrong, 3)}")
+    others = table.iloc[:, np.arange(table.shape[1]) != column]
+    genes = others[~others.index.duplicated()]
+    return genes, lengths.groupby(level=0, sort=False).median().to_numpy()

@@ -1,0 +1,48 @@
+"""The columns that describe genes, which stand beside the samples in many tables."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from ..genes.identifiers import ENTREZ_COLUMN, are_row_numbers
+
+# In order of preference, as `plain_name` spells them.
+LENGTH_COLUMNS = (
+    *("effectivelength", "efflength", "transcriptlength", "txlength", "medianlength", "length"),
+    *("lengthbp", "genelength", "exonlength", "exoniclength", "len", "width"),
+)
+# Columns of numbers that are no sample. Columns of text never are.
+_DESCRIPTIVE = re.compile(
+    r"(gene|transcript|tx)?(chr|chrom|chromosome|seqnames?|start|end|stop|strand|version|id|length)"
+    r"(name|position|pos|bp|kb)?|(percentage|percent|pct)(gene)?gc(content)?|gc(content|percent)"
+    r"|(gene)?(name|symbol|description|biotype|type)|hgncid|taxid|basemean|log2foldchange|lfcse"
+    r"|logfc|logcpm|aveexpr|pvalue|padj|adjpval|qvalue|fdr|unnamed0"
+)
+
+
+def plain_name(column: str) -> str:
+    return re.sub(r"[\W_]", "", column).lower()
+
+
+def describes_genes(columns: list[str]) -> list[bool]:
+    """Per column, whether its name says that it is annotation."""
+    return [
+        bool(_DESCRIPTIVE.fullmatch(name) or ENTREZ_COLUMN.search(name)) or name in LENGTH_COLUMNS
+        for name in map(plain_name, columns)
+    ]
+
+
+def length_column(columns: pd.Index) -> int | None:
+    """The position of the column that gives lengths."""
+    names = [plain_name(column) for column in columns]
+    return next((names.index(name) for name in LENGTH_COLUMNS if name in names), None)
+
+
+def without_row_numbers(genes: pd.DataFrame) -> pd.DataFrame:
+    """Where rows were merely numbered, the names are in the most varied other column."""
+    if genes.columns.empty or not are_row_numbers(genes.index):
+        return genes
+    position = int(np.argmax(genes.nunique().to_numpy() >= 0.9 * genes.nunique().max()))
+    names = pd.Index(genes.iloc[:, position].fillna(""), dtype=object)
+    return genes.iloc[:, np.arange(genes.shape[1]) != position].set_axis(names)
