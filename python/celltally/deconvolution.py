@@ -75,7 +75,11 @@ def deconvolve(
         reference.check_has_two_types()
         reference_genes = reference.moments.genes
         table = read_bulk(
-            bulk, transcript_map=transcript_map, undo_log=undo_log, known_genes=reference_genes
+            bulk,
+            transcript_map=transcript_map,
+            undo_log=undo_log,
+            known_genes=reference_genes,
+            unit=unit,
         )
         positions = match_genes(
             table.genes, reference_genes, verbatim=verbatim, orthologs=orthologs

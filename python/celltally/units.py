@@ -60,9 +60,9 @@ def length_factors(
         return np.ones(len(positions)), unit
     if lengths is None:
         raise InputError(
-            f"only {'the reference' if power > 0 else 'the bulk'} holds read counts, which grow with "
-            f"gene length, and no lengths are known for genes such as {listing(bulk.genes.index, 3)}; "
-            "give `gene_lengths`, a table or a GTF"
+            f"only {'the reference' if power > 0 else 'the bulk'} holds read counts, which grow "
+            "with gene length, and no lengths are known for genes such as "
+            f"{listing(bulk.genes.index, 3)}; give `gene_lengths`, a table or a GTF"
         )
     matched = positions >= 0
     typical = np.nanmedian(pd.Series(lengths[matched]).groupby(positions[matched]).first())
@@ -92,8 +92,8 @@ def _find_lengths(
     if not is_enough(lengths):
         lacking = bulk.genes.index[(positions >= 0) & np.isnan(lengths)]
         raise InputError(
-            f"`gene_lengths` lacks {len(lacking):,} of the {(positions >= 0).sum():,} shared genes, "
-            f"such as {listing(lacking, 3)}; give lengths under the names that the bulk uses"
+            f"`gene_lengths` lacks {len(lacking):,} of the {(positions >= 0).sum():,} shared "
+            f"genes, such as {listing(lacking, 3)}; give lengths under the names that the bulk uses"
         )
     return lengths, "the given gene lengths"
 
@@ -104,7 +104,9 @@ def _infer_unit(bulk: Bulk, trend: LengthTrend | None, *, has_lengths: bool) -> 
     if bulk.unit is None and trend.was_divided:
         line = _READS_ABOVE["divided by length"]
     else:
-        line = _READS_ABOVE["a counter's file" if bulk.unit or bulk.lengths is not None else "no hint"]
+        line = _READS_ABOVE[
+            "a counter's file" if bulk.unit or bulk.lengths is not None else "no hint"
+        ]
     margin = abs(trend.slope - line)
     if trend.error > _CLOSE_CALL and margin < 2 * trend.error:
         return _unit_of_format(bulk, has_lengths)
@@ -127,7 +129,8 @@ def _unit_of_format(bulk: Bulk, has_lengths: bool) -> str:
         )
     raise InputError(
         f"cannot tell the unit of {bulk.name}, since no lengths are known for genes such as "
-        f"{listing(bulk.genes.index, 3)}; give `unit` (tpm, reads or umi), and for reads `gene_lengths`"
+        f"{listing(bulk.genes.index, 3)}; give `unit` (tpm, reads or umi), "
+        "and for reads also `gene_lengths`"
     )
 
 
@@ -140,4 +143,6 @@ def _doubt_unit(unit: str, trend: LengthTrend | None) -> None:
         finding = "grows with gene length as read counts do"
     else:
         return
-    warn(f"took the bulk as {_WORDS[unit]}, but it {finding} (slope {trend.slope:.2f}); check `unit`")
+    warn(
+        f"took the bulk as {_WORDS[unit]}, but it {finding} (slope {trend.slope:.2f}); check `unit`"
+    )

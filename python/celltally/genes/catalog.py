@@ -23,7 +23,9 @@ class Catalog:
 
     def __init__(self, species: str) -> None:
         self.species = species
-        self.table = pa.ipc.open_file(pa.py_buffer((DATA / f"{species}.arrow").read_bytes())).get_batch(0)
+        self.table = pa.ipc.open_file(
+            pa.py_buffer((DATA / f"{species}.arrow").read_bytes())
+        ).get_batch(0)
 
     @cached_property
     def lengths(self) -> Floats:

@@ -102,7 +102,9 @@ class _Matching:
             for ours, theirs in pairs:
                 yield "despite letter case", self._unambiguous(ours, theirs, fold)
         if ours_found and theirs_found and catalogs[0] is catalogs[1]:
-            rows = (pa.array(found.rows, mask=found.rows < 0) for found in (ours_found, theirs_found))
+            rows = (
+                pa.array(found.rows, mask=found.rows < 0) for found in (ours_found, theirs_found)
+            )
             yield f"through the bundled {ours_found.catalog.species} table", _among_unique(*rows)
 
     @cached_property
@@ -143,7 +145,10 @@ def _match_orthologs(query: pd.DataFrame, target: pd.DataFrame, orthologs: Any) 
         ((a, b) for a, b in product(range(len(columns)), repeat=2) if a != b),
         key=lambda pair: sum(
             np.count_nonzero(found >= 0) + 0.5 * side.index.isin(coded[at][1]).sum()
-            for side, found, at in ((query, ours[pair[0]], pair[0]), (target, theirs[pair[1]], pair[1]))
+            for side, found, at in (
+                (query, ours[pair[0]], pair[0]),
+                (target, theirs[pair[1]], pair[1]),
+            )
         ),
     )
     pairs = pd.DataFrame({"ours": coded[first][0], "theirs": coded[second][0]}).drop_duplicates()

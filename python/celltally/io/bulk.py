@@ -1,7 +1,6 @@
 """Bulk expression from whatever the user has."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +90,7 @@ def _has_samples_in_rows(table: Bulk, known_genes: pd.DataFrame) -> bool:
         return False
     with recording(silent=True):
         across = np.count_nonzero(match_genes(pd.DataFrame(index=table.samples), known_genes) >= 0)
-        return across > 1 and across > np.count_nonzero(match_genes(table.genes, known_genes) >= 0)
+        return bool(across > 1 and across > (match_genes(table.genes, known_genes) >= 0).sum())
 
 
 def _check_names(table: Bulk, unique_names: bool) -> None:
@@ -103,5 +102,5 @@ def _check_names(table: Bulk, unique_names: bool) -> None:
         raise InputError(f"sample number {unnamed[0] + 1} of {table.name} has no name; give it one")
     if unique_names and len(repeated := table.samples[table.samples.duplicated()].unique()):
         raise InputError(
-            f"{table.name} has more than one sample named {listing(repeated)}; rename or remove them"
+            f"{table.name} has two samples named {listing(repeated)}; rename or remove one"
         )

@@ -38,11 +38,11 @@ def read_files(paths: list[Path], name: str, unit: str | None) -> Bulk:
     remarks: Counter[str] = Counter()
     with progress(f"reading {name}", len(paths)) as advance:
         for path, sample in zip(paths, _sample_names(paths), strict=True):
-            part, remark = _read_file(path, sample, unit)
+            part, its_remarks = _read_file(path, sample, unit)
             if parts and part.genes.index.equals(parts[0].genes.index):
                 part = replace(part, genes=parts[0].genes)  # one copy of the names is enough
             parts.append(part)
-            remarks.update(remark)
+            remarks.update(its_remarks)
             advance(1)
     for remark, count in remarks.items():
         note(remark + (f", in {count:,} of {len(paths):,} files" if len(paths) > 1 else ""))
@@ -72,7 +72,9 @@ def _read_file(path: Path, sample: str, unit: str | None) -> tuple[Bulk, list[st
         return replace(table, samples=pd.Index([sample]), unit=found_unit), [
             f"took {known.name}'s column {column!r}"
         ]
-    if len(columns) == 1 and (not matrix.has_header or plain_name(columns[0]) in formats.UNIT_OF_HEADING):
+    if len(columns) == 1 and (
+        not matrix.has_header or plain_name(columns[0]) in formats.UNIT_OF_HEADING
+    ):
         found_unit = formats.UNIT_OF_HEADING.get(plain_name(columns[0]))
         table = replace(table, samples=pd.Index([sample]))
     elif not matrix.has_header:

@@ -45,7 +45,13 @@ SUMMARY_ROWS = {
     "STAR": ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
     "HTSeq": tuple(
         prefix + name
-        for name in ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
+        for name in (
+            "no_feature",
+            "ambiguous",
+            "too_low_aQual",
+            "not_aligned",
+            "alignment_not_unique",
+        )
         for prefix in ("__", "")
     ),
 }

@@ -24,7 +24,9 @@ def from_frame(frame: pd.DataFrame, name: str) -> Bulk:
     for position in np.flatnonzero(is_text & is_sample):
         is_sample[position] = holds_numbers(map(str, frame.iloc[:, position]))
     if not is_sample.any() or not len(frame):
-        raise InputError(f"{name} holds no numbers; it should have genes in rows, samples in columns")
+        raise InputError(
+            f"{name} holds no numbers; it should have genes in rows, samples in columns"
+        )
     samples = frame if is_sample.all() else frame.iloc[:, is_sample]
     if (is_text & is_sample).any():
         samples = numeric(samples, what=name)
@@ -78,14 +80,18 @@ def without_summary_rows(table: Bulk) -> tuple[Bulk, list[str]]:
     # They stand at either end, so a slice usually spares the values a copy.
     rows = slice(kept[0], kept[-1] + 1) if kept[-1] - kept[0] + 1 == len(kept) else kept
     lengths = None if table.lengths is None else table.lengths[rows]
-    table = Bulk(table.name, table.values[rows], table.genes.iloc[rows], table.samples, lengths, unit)
+    table = Bulk(
+        table.name, table.values[rows], table.genes.iloc[rows], table.samples, lengths, unit
+    )
     return table, [f"dropped the summary rows {listing(names[is_summary], 2)}"]
 
 
 def transposed(table: Bulk) -> Bulk:
     """The table whose rows turned out to be the samples."""
     genes = pd.DataFrame(index=table.samples)
-    return replace(table, values=table.values.T, genes=genes, samples=table.genes.index, lengths=None)
+    return replace(
+        table, values=table.values.T, genes=genes, samples=table.genes.index, lengths=None
+    )
 
 
 def _gene_table(about: pd.DataFrame) -> pd.DataFrame:

@@ -16,7 +16,15 @@ from .tables import read_table
 
 _TRANSCRIPT = re.compile(r"ENS[A-Z]*T\d{11}|[NX][MR]_\d+")
 _GENCODE_NAME = r"^ENS[^|]+\|(?P<gene>ENS[^|]+)\|[^|]*\|[^|]*\|[^|]*\|(?P<symbol>[^|]+)\|"
-_GENE_COLUMNS = ("geneid", "genestableid", "ensemblgeneid", "gene", "genename", "genesymbol", "symbol")
+_GENE_COLUMNS = (
+    "geneid",
+    "genestableid",
+    "ensemblgeneid",
+    "gene",
+    "genename",
+    "genesymbol",
+    "symbol",
+)
 _LEAST_MAPPED = 0.5
 
 
@@ -99,6 +107,9 @@ def _look_up(names: pd.Index, among: pd.Index) -> Any:
 
     rows = first_rows(names, among)
     if (rows < 0).any():
-        bare = (side.str.replace(r"(\.\d+)?(\|.*)?$", "", n=1, regex=True) for side in (names[rows < 0], among))
+        bare = (
+            side.str.replace(r"(\.\d+)?(\|.*)?$", "", n=1, regex=True)
+            for side in (names[rows < 0], among)
+        )
         rows[rows < 0] = first_rows(*bare)
     return rows

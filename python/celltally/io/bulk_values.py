@@ -31,7 +31,7 @@ def check_values(table: Bulk) -> None:
         part = f"{listing(table.samples[logged], 3)} of " if is_minority else ""
         raise InputError(
             f"the values in {part}{table.name} look like logarithms (the largest is "
-            f"{peaks[logged].max():.3g}); give counts or TPM, or the base as `undo_log` (2, e or 10)"
+            f"{peaks[logged].max():.3g}); give counts or TPM, or their base as `undo_log`"
         )
 
 
@@ -53,7 +53,9 @@ def _refuse_sample(table: Bulk, sample: int) -> None:
     row = np.argmax((values < 0) | np.isinf(values))
     place = f"{values[row]:.3g} for {table.genes.index[row]!r} in {table.samples[sample]!r}"
     if values[row] == np.inf:
-        raise InputError(f"{table.name} has infinite values, such as {place}; correct or empty them")
+        raise InputError(
+            f"{table.name} has infinite values, such as {place}; correct or empty them"
+        )
     raise InputError(
         f"{table.name} has negative values, such as {place}, as logarithms, z-scores and "
         "batch-corrected data do; give counts or TPM, or for logarithms the base as `undo_log`"
@@ -82,7 +84,7 @@ def undo_logarithm(table: Bulk, undo_log: Any) -> Bulk:
         )
     if lowest < 0 and _is_centred(values):
         raise InputError(
-            f"the genes of {table.name} are centred on zero, as z-scores are, and `undo_log` cannot "
+            f"the genes of {table.name} are centred, as z-scores are, and `undo_log` cannot "
             "restore their levels; give counts or TPM"
         )
     # A pseudocount under one shows as a floor below zero, on which the absent genes lie.

@@ -22,7 +22,7 @@ def is_gtf(source: Any) -> bool:
 
 
 def read_transcripts(path: Any) -> pd.DataFrame:
-    """A row per transcript: transcript, gene, symbol (else the gene again) and summed exon length."""
+    """The columns transcript, gene, symbol (else the gene again) and length, the sum of exons."""
     parts = []
     with open_text(Path(path).expanduser()) as (text, _):
         while lines := text.readlines(_BLOCK_CHARACTERS):
@@ -40,7 +40,9 @@ def read_transcripts(path: Any) -> pd.DataFrame:
 
 
 def _exons(lines: list[str]) -> pa.Table:
-    fields = pc.split_pattern(pa.array([line for line in lines if line[0] != "#"], pa.string()), "\t")
+    fields = pc.split_pattern(
+        pa.array([line for line in lines if line[0] != "#"], pa.string()), "\t"
+    )
     start, end = (pc.list_element(fields, at).cast(pa.int64()) for at in (3, 4))
     attributes = pc.list_element(fields, 8)
     columns = {

@@ -28,7 +28,14 @@ _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".xz": lzma.open,
 }
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_DAMAGE = (OSError, EOFError, csv.Error, zlib.error, isal_zlib.error, lzma.LZMAError)
+_DAMAGE: tuple[type[Exception], ...] = (
+    OSError,
+    EOFError,
+    csv.Error,
+    zlib.error,
+    isal_zlib.error,
+    lzma.LZMAError,
+)
 _HEAD_LINES, _HEAD_CHARACTERS, _FEWEST_HEAD_LINES = 200, 1 << 19, 12
 _QUOTED = re.compile(r'"[^"]*"')
 

@@ -49,7 +49,9 @@ def as_text(values: pd.Index | pd.Series) -> pd.Index:
     """Values as text, missing where they were. Whole numbers have no decimal point."""
     cells = values.to_numpy(object)
     if pd.api.types.infer_dtype(cells, skipna=False) != "string":
-        cells = np.where(pd.isna(cells), None, np.array([*map(cell_text, cells), None])[:-1])
+        is_missing = pd.isna(cells)
+        cells = np.array([cell_text(cell) for cell in cells], object)
+        cells[is_missing] = None
     return pd.Index(cells, dtype=object, name=values.name)
 
 

@@ -58,12 +58,12 @@ class TextMatrix:
         is_number = np.zeros(len(self.header), bool)
         is_number[self.number_columns] = True
         runs = [(kind, len(list(run))) for kind, run in groupby(is_number.tolist())]
-        fields = [(f"run{n}", float if kind else object, (size,)) for n, (kind, size) in enumerate(runs)]
+        fields = [
+            (f"run{n}", float if kind else object, (size,)) for n, (kind, size) in enumerate(runs)
+        ]
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # of blank lines
-                rows = np.loadtxt(
-                    lines, fields, None, self.file.delimiter, quotechar='"', ndmin=1
-                )
+                rows = np.loadtxt(lines, fields, None, self.file.delimiter, quotechar='"', ndmin=1)
         except ValueError:
             return None
         cells, values = (
@@ -92,11 +92,15 @@ class TextMatrix:
 
         def place(position: int) -> str:
             row, column = divmod(position, len(self.number_columns))
-            return f"line {line_numbers[row]:,}, column {self.columns[column]!r} of {self.file.path}"
+            return (
+                f"line {line_numbers[row]:,}, column {self.columns[column]!r} of {self.file.path}"
+            )
 
         values = numbers.read(_pick(rows, self.number_columns), place)
         cells = np.array(_pick(rows, self.text_columns), object)
-        return cells.reshape(-1, len(self.text_columns)), values.reshape(-1, len(self.number_columns))
+        return cells.reshape(-1, len(self.text_columns)), values.reshape(
+            -1, len(self.number_columns)
+        )
 
 
 def _pick(rows: list[Row], columns: list[int]) -> list[str]:
