@@ -41,9 +41,9 @@ def summarize(
         client: A Dask client or a scheduler's address. Its workers must see the same files.
     """
     sources = list(sources) if isinstance(sources, list | tuple) else [sources]
-    names = _short_names(sources)
+    names = short_names(sources)
     given = zip(_OPTIONS, (cell_type, sample, cell_labels, layer), strict=True)
-    options = [_per_source(option, value, len(sources)) for option, value in given]
+    options = [per_source(option, value, len(sources)) for option, value in given]
     jobs = list(zip(sources, *options, strict=True))
     with connected(client) as cluster:
         if cluster and all(map(_is_path, sources)):
@@ -116,7 +116,8 @@ def _absolute(source: Any, cell_type: Any, sample: Any, labels: Any, layer: Any)
     return [source, cell_type, sample, labels, layer]
 
 
-def _per_source(option: str, value: Any, count: int) -> list[Any]:
+def per_source(option: str, value: Any, count: int) -> list[Any]:
+    """An option's value for each of `count` sources."""
     if not isinstance(value, list | tuple):
         return [value] * count
     if len(value) != count:
@@ -126,7 +127,7 @@ def _per_source(option: str, value: Any, count: int) -> list[Any]:
     return list(value)
 
 
-def _short_names(sources: list[Any]) -> list[str]:
+def short_names(sources: list[Any]) -> list[str]:
     """A distinct name for each source: its file's name where that is enough."""
     if not sources:
         raise InputError("the list of single-cell sources is empty")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from ..assembly import _per_source, _short_names
+from ..assembly import per_source, short_names
 from ..cells import Block, Cells
 from ..decisions import note, recording
 from ..errors import InputError, listing
@@ -30,8 +30,8 @@ def open_single_cells(sources: Any, **labels: Any) -> Cells:
             raise InputError(
                 "a reference keeps only sums of cells; give the cells it was made from"
             )
-    names = _short_names(list(sources))
-    own = {option: _per_source(option, value, len(names)) for option, value in labels.items()}
+    names = short_names(list(sources))
+    own = {option: per_source(option, value, len(names)) for option, value in labels.items()}
     opened = [
         open_source(source, **{option: values[i] for option, values in own.items()})
         for i, source in enumerate(sources)

@@ -114,7 +114,7 @@ def read_vector(array: Any) -> Any:
     if array.dtype.kind not in "OSUT":
         return read_rows(array, 0, array.shape[0])
     if isinstance(array, h5py.Dataset):
-        return array.asstr("utf-8")[()]
+        return np.array([text.decode() for text in array[()].tolist()], object)
     return array[...].astype(object)
 
 
