@@ -119,3 +119,53 @@ def fit_music(
     parents: Integers = ...,
     parent_shares: Floats = ...,
 ) -> MusicFit: ...
+
+class JointProfiles:
+    mean: Floats
+    cell_variance: Floats
+    donor_variance: Floats
+    cells: Floats
+    depth: Floats
+
+def build_profiles(
+    moments: Moments, genes: Integers, molecules_per_unit: float, workers: Workers
+) -> JointProfiles: ...
+def shrunken_means(profiles: JointProfiles, workers: Workers) -> Floats: ...
+def detection_limits(bulk: Floats, workers: Workers) -> Floats: ...
+
+class SampleFits:
+    amounts: Floats
+    converged: Flags
+    misfit: Floats
+    information: Floats
+
+def fit_samples(
+    profiles: Floats,
+    floor: Floats,
+    variance: Floats,
+    weight: Floats,
+    bulk: Floats,
+    limits: Floats,
+    start: Floats,
+    max_steps: int,
+    tolerance: float,
+    with_information: bool,
+    workers: Workers,
+) -> SampleFits: ...
+
+class GeneFits:
+    profiles: Floats
+    bias: Floats
+    noise: Floats
+
+def fit_genes(
+    profiles: Floats,
+    floor: float,
+    bulk: Floats,
+    limits: Floats,
+    amounts: Floats,
+    bias_sd: float,
+    shift_sd: float,
+    noise_sd: float,
+    workers: Workers,
+) -> GeneFits: ...

@@ -6,6 +6,7 @@ from typing import Any
 from ..decisions import note
 from ..methods import DEFAULT_METHOD, METHODS
 from .arguments import add_reference_arguments, add_screen_arguments, add_threads, load_reference
+from .joint_options import add_joint_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_threads(parser)
     _add_bulk_arguments(parser)
     add_reference_arguments(parser)
+    add_joint_arguments(parser)
     _add_redeconv_arguments(parser)
     _add_music_arguments(parser)
 

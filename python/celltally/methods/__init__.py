@@ -8,11 +8,12 @@ from typing import Any
 from ..errors import InputError, check_choice
 
 METHODS = {
+    "joint": "a robust fit that learns the protocols' bias, with intervals",
     "redeconv": "ReDeconv: signature genes and a variance-aware fit",
     "music": "MuSiC: genes weighted by their agreement across donors",
     "nnls": "plain non-negative least squares on MuSiC's profiles",
 }
-DEFAULT_METHOD = "redeconv"
+DEFAULT_METHOD = "joint"
 
 
 def load_method(name: str, given: dict[str, Any]) -> tuple[ModuleType, Any]:

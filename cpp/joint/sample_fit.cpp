@@ -1,0 +1,161 @@
+#include "sample_fit.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "least_squares.hpp"
+#include "vector_math.hpp"
+
+namespace celltally::joint {
+namespace {
+
+constexpr int kCautiousSteps = 3;
+
+// Turns the fitted values in `target` into the weighted least-squares problem of a Gauss-Newton
+// step, and returns the weighted sum of the squared log residuals.
+CELLTALLY_VECTORIZED double linearize(const double* bulk, const double* gene_weight,
+                                      const double* variance, const double* floor_share,
+                                      double total, double limit, Index size, double* weight,
+                                      double* target) {
+  double squares = 0;
+#pragma omp simd reduction(+ : squares)
+  for (Index i = 0; i < size; ++i) {
+    const double faint = floor_share[i] * total, floor = faint > limit ? faint : limit;
+    const double fitted = target[i] + floor, inverse = 1 / fitted;
+    const double residual = vector_log((bulk[i] + floor) * inverse);
+    const double spread = kTail * (variance[i] + limit * inverse) + residual * residual;
+    weight[i] = gene_weight[i] * (kTail + 1) / spread * inverse * inverse;
+    target[i] += residual * fitted;
+    squares += gene_weight[i] * residual * residual;
+  }
+  return squares;
+}
+
+// One worker's scratch space, and the iteration on it.
+class Fitter {
+ public:
+  explicit Fitter(const GeneModel& model)
+      : model_(model), weight_(model.weight.size()), target_(model.weight.size()) {}
+
+  void load(const Samples& samples, Index sample) {
+    const auto values = samples.values.row(sample).transpose().array();
+    bulk_ = (values >= 0).select(values, 0.0);
+    gene_weight_ = (values >= 0).select(model_.weight, 0.0);
+    limit_ = samples.limits[sample];
+  }
+
+  // Equal amounts, on the scale of the sample.
+  Vector flat_start(const Vector& profile_sums) const {
+    const double scale = gene_weight_.dot(bulk_.cwiseQuotient(profile_sums).cwiseSqrt());
+    return Vector::Constant(model_.profiles.cols(), std::pow(scale / gene_weight_.sum(), 2));
+  }
+
+  NormalEquations equations_at(const Vector& amounts) {
+    combine(model_.profiles, amounts, target_.data());
+    squares_ =
+        linearize(bulk_.data(), gene_weight_.data(), model_.variance.data(), model_.floor.data(),
+                  amounts.sum(), limit_, bulk_.size(), weight_.data(), target_.data());
+    NormalEquations equations(amounts.size());
+    equations.add(model_.profiles, weight_.data(), target_.data());
+    return equations;
+  }
+
+  // Returns whether it met the tolerance.
+  bool iterate(Vector& amounts, const Stopping& stopping, bool from_afar) {
+    Vector goal = amounts, last_step;
+    double stride = 1;
+    for (int count = 0; count < stopping.max_steps; ++count) {
+      const NormalEquations equations = equations_at(amounts);
+      goal = solve_nonnegative(equations, goal);
+      const Vector step = goal - amounts;
+      information_ = equations.gram;
+      if (step.lpNorm<1>() <= stopping.tolerance * goal.sum()) {
+        amounts = goal;
+        return true;
+      }
+      if (from_afar && count < kCautiousSteps) {
+        // A full step from above overshoots to zero, where a type's markers look like outliers.
+        amounts = goal.cwiseMax(0.3 * amounts);
+        continue;
+      }
+      if (last_step.size() > 0) stride = next_stride(stride, step, last_step);
+      const Vector moved = (amounts + stride * step).cwiseMax(0.0);
+      amounts = moved.sum() > 0.1 * amounts.sum() ? moved : Vector(0.1 * amounts);
+      last_step = step;
+    }
+    return false;
+  }
+
+  double misfit() const { return std::sqrt(squares_ / gene_weight_.sum()); }
+  const Matrix& information() const { return information_; }
+
+ private:
+  // A secant rule: shorter when the steps swing back and forth, longer when they creep.
+  double next_stride(double stride, const Vector& step, const Vector& last_step) const {
+    const Vector pull = information_ * last_step;
+    const double progress = 1 - step.dot(pull) / last_step.dot(pull);
+    return progress > 0 ? std::clamp(stride / progress, 0.05, 2.0) : 1.0;
+  }
+
+  const GeneModel& model_;
+  Vector bulk_, gene_weight_, weight_, target_;
+  Matrix information_;
+  double limit_ = 0, squares_ = 0;
+};
+
+}  // namespace
+
+SampleFits fit_samples(const GeneModel& model, const Samples& samples, const RowMatrixView& start,
+                       const Stopping& stopping, bool with_information, const Workers& workers) {
+  const Index n_genes = model.profiles.rows(), n_types = model.profiles.cols();
+  const Index n_samples = samples.values.rows();
+  const bool from_afar = start.size() == 0;
+  require(n_genes > 0 && n_types > 0 && stopping.max_steps > 0, "there is nothing to fit");
+  require(model.floor.size() == n_genes && model.variance.size() == n_genes &&
+              model.weight.size() == n_genes && samples.values.cols() == n_genes,
+          "the genes do not match");
+  require(samples.limits.size() == n_samples, "each sample needs a detection limit");
+  require(from_afar || (start.rows() == n_samples && start.cols() == n_types),
+          "the start must be samples by types");
+
+  constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
+  SampleFits fits{RowMatrix::Constant(n_samples, n_types, kMissing), Flags::Zero(n_samples),
+                  Vector::Constant(n_samples, kMissing),
+                  RowMatrix::Zero(with_information ? n_samples : 0, n_types * n_types)};
+  const Vector profile_sums = model.profiles.rowwise().sum();
+  std::vector<Fitter> fitters(workers.used_for(n_samples), Fitter(model));
+  workers.for_each(n_samples, [&](Index sample, int worker) {
+    Fitter& fitter = fitters[worker];
+    fitter.load(samples, sample);
+    Vector amounts = from_afar ? fitter.flat_start(profile_sums) : start.row(sample).transpose();
+    workers.advance();
+    if (!(amounts.sum() > 0)) return;
+    fits.converged[sample] = fitter.iterate(amounts, stopping, from_afar);
+    fits.amounts.row(sample) = amounts;
+    fits.misfit[sample] = fitter.misfit();
+    if (with_information) fits.information.row(sample) = fitter.information().reshaped();
+  });
+  return fits;
+}
+
+Vector detection_limits(const RowMatrixView& values, const Workers& workers) {
+  constexpr double kFew = 0.05;
+  Vector limits = Vector::Zero(values.rows());
+  workers.for_each(values.rows(), [&](Index sample, int) {
+    const auto row = values.row(sample);
+    if ((row.array() == 0).count() <= kFew * row.size()) return;
+    std::vector<double> positive;
+    positive.reserve(row.size());
+    std::copy_if(row.begin(), row.end(), std::back_inserter(positive),
+                 [](double value) { return value > 0; });
+    if (positive.empty()) return;
+    const auto low = positive.begin() + static_cast<Index>(kFew * positive.size());
+    std::nth_element(positive.begin(), low, positive.end());
+    limits[sample] = *low;
+  });
+  return limits;
+}
+
+}  // namespace celltally::joint
