@@ -17,6 +17,7 @@ from .estimates import (
     read_by_sample,
     read_estimate,
     refuse_repeats,
+    respelled,
     tidy,
     usable_samples,
 )
@@ -101,7 +102,7 @@ def associate(
         check_names(cell_types, all_types, "cell_types", "the types")
         fractions = fractions[cell_types or all_types]
         text = _complete_rows(sheet, fractions, trait, covariates, categorical)
-        variables = _variables(text, declared_levels(sheet), categorical, control)
+        variables = _variables(text, declared_levels(sheet, text.columns), categorical, control)
         table, adjusted = _fit(fractions.loc[text.index], variables, robust, correction)
     data = tidy(fraction=fractions.loc[text.index], adjusted=adjusted)
     data["value"] = variables[trait].array.repeat(fractions.shape[1])
@@ -116,7 +117,7 @@ def _complete_rows(
     what, names = "the sample sheet", [trait, *covariates]
     if trait in covariates:
         raise InputError(f"{trait!r} is the `trait`; take it out of `covariates`")
-    table = read_by_sample(sheet, fractions.index, what=what)
+    table = respelled(read_by_sample(sheet, fractions.index, what=what), [*names, *categorical])
     options = {"trait": [trait], "covariates": covariates, "categorical": categorical}
     for option, given in options.items():
         check_names(given, table.columns, option, "the sheet's columns")
@@ -152,14 +153,19 @@ def _variables(
             baseline = control if name == trait else None
             levels = ordered_levels(values, declared.get(name, []), baseline)
             values = values.astype(pd.CategoricalDtype(levels))
-        elif values.nunique() <= min(8, len(values) / 3) and values.nunique() > 2:
+            _warn_of_small_groups(values, _SMALLEST_GROUP if name == trait else 2)
+        elif 2 < values.nunique() <= min(8, len(values) / 3):
             note(f"{name!r} is taken as a number; if it names groups, put it in `categorical`")
         variables[name] = values
-    if variables[trait].dtype == "category":
-        sizes = variables[trait].value_counts(sort=False)
-        if len(small := sizes.index[sizes < _SMALLEST_GROUP]):
-            warn(f"{listing(small)}: under {_SMALLEST_GROUP} samples, too few for a sound test")
     return pd.DataFrame(variables)
+
+
+def _warn_of_small_groups(groups: pd.Series, least: int) -> None:
+    sizes = groups.value_counts(sort=False)
+    if len(small := sizes.index[sizes < least]):
+        warn(
+            f"{groups.name!r} has under {least} samples of {listing(small)}, too few to learn from"
+        )
 
 
 def _columns(variable: pd.Series) -> Floats:

@@ -1,6 +1,8 @@
 """Estimated fractions, and the user's tables about the same samples."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,8 @@ from ..decisions import note
 from ..errors import InputError, listing
 from ..io.tables import numeric, read_table
 from ..result import Result
+
+_SAMPLE_COLUMNS = ("sample", "sampleid", "samplename")
 
 
 def read_estimate(estimate: Any, *, rna: bool = False) -> pd.DataFrame:
@@ -53,22 +57,46 @@ def read_by_sample(source: Any, samples: pd.Index, *, what: str) -> pd.DataFrame
 
 
 def _keyed_by(table: pd.DataFrame, samples: pd.Index, what: str) -> pd.DataFrame:
-    keys = [table.index, *(table.iloc[:, i] for i in range(table.shape[1])), table.columns]
+    keys = [table.index, *(pd.Index(column) for _, column in table.items())]
     found = np.array([samples.isin(key).sum() for key in keys])
+    if samples.isin(table.columns).sum() > found.max():
+        return table.T
     if not found.any():
         raise InputError(
             f"{what} names none of the samples ({listing(samples, 3)}); "
             f"its rows are {listing(table.index, 3)}"
         )
-    best = int(found.argmax())
+    # Where samples are numbered, row numbers or ages can pass for their names.
+    declared = [i for i in np.flatnonzero(found) if plain(keys[i].name or "") in _SAMPLE_COLUMNS]
+    best, *rivals = declared[:1] or np.flatnonzero(found == found.max())
+    if rival := next((i for i in rivals if not keys[i].equals(keys[best])), None):
+        raise InputError(
+            f"both {keys[best].name or 'the first column'!r} and {keys[rival].name!r} of {what} "
+            "could name the samples; call the right one 'sample'"
+        )
     if best == 0:
         return table
-    if best == len(keys) - 1:
-        return table.T
     others = table.iloc[:, np.arange(table.shape[1]) != best - 1]
     if table.index.name:
         others = others.reset_index(allow_duplicates=True)
-    return others.set_axis(pd.Index(keys[best]))
+    return others.set_axis(keys[best])
+
+
+def plain(name: str) -> str:
+    """A name without what varies as people retype it: case, separators and letter forms."""
+    return re.sub(r"[\s_.]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def respelled(table: pd.DataFrame, wanted: Iterable[str]) -> pd.DataFrame:
+    """The table with each column that plainly means just one of the `wanted` names so named."""
+
+    def by_plain_name(names: Iterable[str]) -> pd.Series:
+        spellings = pd.Series({name: plain(name) for name in names}, dtype=object)
+        single = spellings.drop_duplicates(keep=False)
+        return pd.Series(single.index, single)
+
+    old, new = by_plain_name(table.columns).align(by_plain_name(wanted), join="inner")
+    return table.rename(columns=dict(zip(old, new, strict=True)))
 
 
 def refuse_repeats(names: pd.Index, kind: str, what: str) -> None:

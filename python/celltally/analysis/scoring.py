@@ -1,7 +1,6 @@
 """Estimated fractions against known ones."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -11,6 +10,7 @@ import pandas as pd
 
 from ..decisions import note, recording
 from ..errors import InputError, listing
+from ..io.numbers import holds_numbers
 from ..io.tables import read_table
 from .estimates import (
     as_names,
@@ -18,6 +18,7 @@ from .estimates import (
     read_by_sample,
     read_estimate,
     read_shares,
+    respelled,
     tidy,
     usable_samples,
 )
@@ -71,18 +72,20 @@ def score(
         names = [*all_types, *text.columns.difference(all_types, sort=False)]
         check_names(dropped, names, "drop_types", "the types")
         check_names(group_of, names, "groups", "the types")
-        text = text.drop(columns=dropped, errors="ignore").dropna(axis=1, how="all")
+        text = _share_columns(text.drop(columns=dropped, errors="ignore"), [*all_types, *group_of])
         estimated = estimated.drop(columns=dropped, errors="ignore")
-        pairs = _paired(*_matched(estimated, read_shares(text, what="the truth"), group_of))
-    types = errors_by_type(pairs)
+        estimated, known = _matched(estimated, read_shares(text, what="the truth"), group_of)
+        pairs = _paired(estimated, known)
+    types = errors_by_type(pairs, known.columns)
     run = Score.describe(settings, record) | {"cell_types": all_types}
     return Score(run, pairs, types, overall_errors(pairs, types))
 
 
-def errors_by_type(pairs: pd.DataFrame) -> pd.DataFrame:
+def errors_by_type(pairs: pd.DataFrame, types: pd.Index) -> pd.DataFrame:
     """The scores of both papers for each type of a table like `Score.pairs`."""
-    by_type = pairs.groupby("cell_type", sort=False)
-    return pd.DataFrame([{"cell_type": name} | _errors(rows) for name, rows in by_type])
+    scores = {name: _errors(rows) for name, rows in pairs.groupby("cell_type")}
+    table = pd.DataFrame([scores.get(name, {"samples": 0}) for name in types])
+    return table.set_axis(types.rename("cell_type")).reset_index()
 
 
 def overall_errors(pairs: pd.DataFrame, types: pd.DataFrame) -> pd.DataFrame:
@@ -133,12 +136,22 @@ def _read_groups(groups: Any) -> dict[str, str]:
     return group_of
 
 
+def _share_columns(text: pd.DataFrame, types: list[str]) -> pd.DataFrame:
+    """The truth without its empty columns, and those of words that name no type."""
+    text = text.dropna(axis=1, how="all")
+    has_numbers = [holds_numbers(column.dropna().str.rstrip("%")) for _, column in text.items()]
+    kept = respelled(text, types).columns.isin(types) | np.array(has_numbers, bool)
+    if not kept.all():
+        note(f"set aside the truth's columns of text: {listing(text.columns[~kept])}")
+    return text.loc[:, kept]
+
+
 def _matched(
     estimated: pd.DataFrame, known: pd.DataFrame, group_of: dict[str, str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Both tables with the same columns."""
     estimated, known = _summed(estimated, group_of), _summed(known, group_of)
-    known = known.rename(columns=_respellings(known.columns, estimated.columns))
+    known = respelled(known, estimated.columns)
     spare = estimated.columns.difference(known.columns, sort=False)
     if len(unmatched := known.columns.difference(estimated.columns, sort=False)):
         raise InputError(
@@ -160,17 +173,6 @@ def _summed(table: pd.DataFrame, group_of: dict[str, str]) -> pd.DataFrame:
     names = pd.Index([group_of.get(name, name) for name in table.columns])
     sums = {name: table.loc[:, names == name].sum(axis=1, skipna=False) for name in names.unique()}
     return pd.DataFrame(sums, table.index)
-
-
-def _respellings(known: pd.Index, estimated: pd.Index) -> dict[str, str]:
-    """The truth's names that differ from just one free name, and only in case and separators."""
-
-    def by_plain_name(names: pd.Index) -> pd.Series:
-        plain = pd.Series(names, [re.sub(r"[\s_.]+", "", name).casefold() for name in names])
-        return plain[~plain.index.duplicated(keep=False)]
-
-    old, new = by_plain_name(known).align(by_plain_name(estimated), join="inner")
-    return dict(zip(old, new, strict=True))
 
 
 def _paired(estimated: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:

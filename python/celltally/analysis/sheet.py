@@ -1,5 +1,6 @@
 """The columns of a sample sheet, as numbers or as groups."""
 
+import unicodedata
 from collections.abc import Collection
 from typing import Any
 
@@ -8,26 +9,26 @@ import pandas as pd
 from natsort import natsorted
 
 from ..errors import InputError, listing
+from ..io.numbers import MISSING, looks_numeric
 from ..io.tables import numeric
-from .estimates import check_names
+from .estimates import check_names, plain, respelled
 
-# "None" is absent on purpose: it is a common treatment.
-_MISSING = r"(?i)^(|na|n/a|#n/a|<na>|nan|null|[-.?])$"
+_MISSING = {*MISSING, "?"} - {"none"}  # "None" is a common treatment
 _CONTROLS = ("control", "ctrl", "healthy", "normal", "untreated")
 
 
 def without_blanks(text: pd.DataFrame) -> pd.DataFrame:
     """The same text, trimmed, with the usual words for a missing value marked as such."""
-    trimmed = text.map(str.strip, na_action="ignore").astype(object)
-    return trimmed.mask(trimmed.apply(lambda column: column.astype(str).str.match(_MISSING)))
+    trimmed = text.fillna("").map(lambda cell: unicodedata.normalize("NFC", cell.strip()))
+    return trimmed.mask(trimmed.map(str.lower).isin(_MISSING))
 
 
-def declared_levels(sheet: Any) -> dict[str, list[str]]:
+def declared_levels(sheet: Any, names: pd.Index) -> dict[str, list[str]]:
     """The levels of a DataFrame's categorical columns, in their order."""
     if not isinstance(sheet, pd.DataFrame):
         return {}
-    factors = sheet.select_dtypes("category").items()
-    return {str(name): [str(level).strip() for level in c.cat.categories] for name, c in factors}
+    factors = respelled(sheet.select_dtypes("category").rename(columns=str), names).items()
+    return {name: [str(level).strip() for level in c.cat.categories] for name, c in factors}
 
 
 def as_variable(text: pd.Series, categorical: Collection[str]) -> pd.Series:
@@ -36,18 +37,15 @@ def as_variable(text: pd.Series, categorical: Collection[str]) -> pd.Series:
     if name in categorical:
         return text
     way_out = "correct it, or name the column in `categorical` if it holds groups"
-    try:
+    is_number = text.map(looks_numeric)
+    if is_number.all():
         numbers = numeric(text.to_frame(), what="the sample sheet").iloc[:, 0]
-    except InputError:
-        is_number = text.str.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
-    else:
-        is_number = np.isfinite(numbers)
-        if is_number.all():
+        if (is_number := np.isfinite(numbers)).all():
             return numbers
     if is_number.mean() >= 0.5:
-        odd = text if is_number.all() else text[~is_number]
+        sample = is_number.idxmin()
         raise InputError(
-            f"{name!r} holds numbers, but sample {odd.index[0]!r} has {odd.iloc[0]!r}; {way_out}"
+            f"{name!r} holds numbers, but sample {sample!r} has {text[sample]!r}; {way_out}"
         )
     levels = pd.Index(text.unique())
     if len(levels) > max(3, len(text) / 2):
@@ -55,8 +53,8 @@ def as_variable(text: pd.Series, categorical: Collection[str]) -> pd.Series:
             f"{name!r} is not numbers, and has {len(levels):,} values in {len(text):,} samples "
             f"({listing(levels, 3)}); {way_out}"
         )
-    if len(alike := levels[levels.str.casefold().duplicated(keep=False)]):
-        raise InputError(f"{name!r} has {listing(alike)}, which differ only in case; {way_out}")
+    if len(alike := levels[levels.map(plain).duplicated(keep=False)]):
+        raise InputError(f"{name!r} has {listing(alike)}, which look like one group; {way_out}")
     return text
 
 

@@ -148,6 +148,8 @@ def _numbered(count: int) -> pd.Index:
 
 def _wanted_shares(fractions: Any, types: pd.Index, is_one: bool) -> pd.DataFrame:
     text = read_table(fractions, what="`fractions`")
+    if not is_one and text.index.name in types:  # a table without names for its rows
+        text = text.reset_index(allow_duplicates=True).set_axis(_numbered(len(text)))
     shares = read_shares(text.T if is_one else text, what="`fractions`")
     check_names(shares.columns, types, "fractions", "the types")
     shares = shares.reindex(columns=types).fillna(0)

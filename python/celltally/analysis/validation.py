@@ -226,7 +226,6 @@ def _tables(method: str, found: pd.DataFrame, trials: _Trials) -> list[pd.DataFr
     read_as = (weights.T @ estimate[pure].fillna(0)).div(weights.sum(), axis=0).dropna()
     confusion = tidy(share=read_as).set_axis(["cell_type", "read_as", "share"], axis=1)
 
-    scores = errors_by_type(pairs).set_index("cell_type").reindex(all_types).reset_index()
-    scores["samples"] = scores["samples"].fillna(0).astype(int)
+    scores = errors_by_type(pairs, all_types)
     tables = [pairs, graded(scores, pairs, confusion), overall_errors(pairs, scores), confusion]
     return [table.assign(method=method)[["method", *table.columns]] for table in tables]
