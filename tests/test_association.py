@@ -84,7 +84,7 @@ def test_refused_samples_and_missing_values_are_left_out_and_counted():
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
-        ({}, {"trait": "Dose"}, "columns are 'dose', 'age'"),
+        ({}, {"trait": "dosis"}, "columns are 'dose', 'age'"),
         ({"age": [">90", *SHEET["age"][1:]]}, {"trait": "age"}, "sample '00' has '>90'"),
         ({"age": [np.inf, *SHEET["age"][1:]]}, {"trait": "age"}, "sample '00' has 'inf'"),
         ({"age": SHEET["age"].map("{} y".format)}, {"trait": "age"}, "is not numbers"),

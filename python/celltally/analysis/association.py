@@ -104,6 +104,8 @@ def associate(
         text = _complete_rows(sheet, fractions, trait, covariates, categorical)
         variables = _variables(text, declared_levels(sheet, text.columns), categorical, control)
         table, adjusted = _fit(fractions.loc[text.index], variables, robust, correction)
+        for name, groups in variables.select_dtypes("category").items():
+            _warn_of_small_groups(groups, _SMALLEST_GROUP if name == trait else 2)
     data = tidy(fraction=fractions.loc[text.index], adjusted=adjusted)
     data["value"] = variables[trait].array.repeat(fractions.shape[1])
     run = Association.describe(settings, record) | {"cell_types": all_types}
@@ -153,7 +155,6 @@ def _variables(
             baseline = control if name == trait else None
             levels = ordered_levels(values, declared.get(name, []), baseline)
             values = values.astype(pd.CategoricalDtype(levels))
-            _warn_of_small_groups(values, _SMALLEST_GROUP if name == trait else 2)
         elif 2 < values.nunique() <= min(8, len(values) / 3):
             note(f"{name!r} is taken as a number; if it names groups, put it in `categorical`")
         variables[name] = values
