@@ -138,7 +138,10 @@ def unique_keys(genes: pd.DataFrame, former_names: list[pd.DataFrame]) -> pd.Ser
     present = folded(genes["symbol"].reset_index())
     former = [folded(names).drop_duplicates("key", keep=False) for names in former_names]
     keys = pd.concat([present, *former]).drop_duplicates("key")
-    lists = keys.groupby("ensembl")["key"].agg(list).reindex(genes.index)
+    # Genes named after a clone are numbered afresh in some releases.
+    claims = pd.concat([present, *map(folded, former_names)]).groupby("key")["ensembl"].nunique()
+    is_reused = keys["key"].str.fullmatch(r"[A-Z]{1,2}\d{5,6}-\d+") & (keys["key"].map(claims) > 1)
+    lists = keys[~is_reused].groupby("ensembl")["key"].agg(list).reindex(genes.index)
     return lists.map(lambda keys: keys if isinstance(keys, list) else [])
 
 

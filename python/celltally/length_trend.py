@@ -67,4 +67,4 @@ def _was_divided(values: Floats, lengths: Floats) -> bool:
         ends = sample[(lengths <= short) & (sample > 0)], sample[(lengths >= long) & (sample > 0)]
         if all(map(len, ends)):
             votes.append(np.quantile(ends[0], 0.01) > 1.4 * np.quantile(ends[1], 0.01))
-    return 2 * sum(votes) > len(votes)
+    return bool(2 * sum(votes) > len(votes))

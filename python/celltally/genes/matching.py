@@ -70,12 +70,13 @@ class _Matching:
         self.query, self.target = Identifiers(query), Identifiers(target)
         self.positions: Integers = target.index.get_indexer(query.index)
         self.counts = {"by name": np.count_nonzero(self.positions >= 0)}
-        self._ways_left = self._ways()
-        while (self.positions < 0).any() and not (taken := self._taken())[:-1].all():
-            if (way := next(self._ways_left, None)) is None:
+        self._contested: list[int] = []  # genes that several names could mean
+        ways = self._ways()
+        while (self.positions < 0).any() and not self._taken().all():
+            if (way := next(ways, None)) is None:
                 break
             name, candidates = way
-            is_new = (self.positions < 0) & ~taken[candidates]
+            is_new = (self.positions < 0) & ~self._taken()[candidates]
             if is_new.any():
                 self.positions[is_new] = candidates[is_new]
                 self.counts[name] = self.counts.get(name, 0) + np.count_nonzero(is_new)
@@ -83,7 +84,7 @@ class _Matching:
     def _taken(self) -> np.ndarray:
         """Per gene of the target, and as true in a last entry that serves position -1."""
         taken = np.zeros(len(self.target) + 1, bool)
-        taken[self.positions] = taken[-1] = True
+        taken[self.positions] = taken[self._contested] = taken[-1] = True
         return taken
 
     def _ways(self) -> Iterator[tuple[str, Integers]]:
@@ -112,12 +113,13 @@ class _Matching:
         return recognize(self.query), recognize(self.target)
 
     def _unambiguous(self, ours: pa.Array, theirs: pa.Array, simplify: Any) -> Integers:
-        """Matches of simplified names, except where different names of ours become one."""
+        """Matches of simplified names. A gene that different names of ours claim goes to none."""
         candidates = _among_unique(simplify(ours), simplify(theirs))
         rows = np.flatnonzero((candidates >= 0) & (self.positions < 0))
         claims = pd.DataFrame({"name": ours.take(rows).to_pylist(), "gene": candidates[rows]})
         genes = claims.drop_duplicates()["gene"]
-        return np.where(np.isin(candidates, genes[genes.duplicated()]), -1, candidates)
+        self._contested += genes[genes.duplicated()].tolist()
+        return candidates
 
 
 def _among_unique(keys: pa.Array, among: pa.Array) -> Integers:

@@ -13,7 +13,7 @@ from ..errors import InputError, listing
 from ..genes.matching import match_genes
 from ..limits import check_count
 from .bulk_files import files_in, read_files
-from .bulk_frames import from_anndata, from_frame, transposed
+from .bulk_frames import from_anndata, from_frame, transposed, without_summary_columns
 from .bulk_transcripts import are_transcripts, sum_transcripts
 from .bulk_values import check_values, undo_logarithm
 
@@ -46,6 +46,7 @@ def read_bulk(
         note(f"{table.name} has its samples in rows")
         table = transposed(table)
     _check_names(table, unique_names)
+    table = without_summary_columns(table)
     if undo_log is not None:
         table = undo_logarithm(table, undo_log)
     check_values(table)

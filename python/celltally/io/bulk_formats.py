@@ -56,6 +56,7 @@ SUMMARY_ROWS = {
     ),
 }
 TOTAL = re.compile(r"(?i)(grand )?total|sum")
+SUMMARY_COLUMN = re.compile(rf"{TOTAL.pattern}|mean|average")
 FEATURECOUNTS_COLUMNS = ["Chr", "Start", "End", "Strand", "Length"]
 
 # A lone column of numbers may be headed by its unit in place of a sample's name.

@@ -86,6 +86,21 @@ def without_summary_rows(table: Bulk) -> tuple[Bulk, list[str]]:
     return table, [f"dropped the summary rows {listing(names[is_summary], 2)}"]
 
 
+def without_summary_columns(table: Bulk) -> Bulk:
+    """Closing columns that hold the others' total or mean. A sample of total RNA stays."""
+    n_samples = len(table.samples)
+    while n_samples > 2 and formats.SUMMARY_COLUMN.fullmatch(table.samples[n_samples - 1]):
+        n_samples -= 1
+    if n_samples == len(table.samples):
+        return table
+    totals = np.nansum(table.values[:, :n_samples], axis=1)
+    for column in np.nan_to_num(table.values[:, n_samples:]).T:
+        if min(np.abs(column * n - totals).sum() for n in (1, n_samples)) > 1e-3 * totals.sum():
+            return table
+    note(f"took {listing(table.samples[n_samples:])} as a summary of the samples")
+    return replace(table, values=table.values[:, :n_samples], samples=table.samples[:n_samples])
+
+
 def transposed(table: Bulk) -> Bulk:
     """The table whose rows turned out to be the samples."""
     genes = pd.DataFrame(index=table.samples)

@@ -12,7 +12,7 @@ from ..errors import InputError
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", ".")
 _SPACERS = "[ '\u00a0\u202f\u2019]"
-_LOOKS_NUMERIC = re.compile(rf"[-+]?[.,]?\d(\d|[.,]|{_SPACERS})*([eE][-+]?\d+)?")
+_LOOKS_NUMERIC = re.compile(rf"(?i)[-+]?([.,]?\d(\d|[.,]|{_SPACERS})*(e[-+]?\d+)?|inf)")
 _PLAIN = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _OTHER_MARK = {".": ",", ",": "."}
 

@@ -28,7 +28,7 @@ _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".xz": lzma.open,
 }
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: tuple[Any, ...] = (
     OSError,
     EOFError,
     csv.Error,
@@ -117,7 +117,7 @@ class TableFile:
 
     def _is_title(self, at: int, following: int, usual: int) -> bool:
         row, below = self.head[at], self.head[following]
-        if filled(row) >= usual:
+        if filled(row) >= usual or (filled(row) > usual / 2 and is_label(row) > is_label(below)):
             return False
         if following > at + 1 and not row[0].strip() and filled(row) == usual - 1:
             return is_label(below)
@@ -172,7 +172,7 @@ def _sheet_as_text(path: Path) -> str:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     except (CalamineError, OSError) as error:
         raise InputError(f"cannot read the workbook {path}: {error}") from None
     sheet = max(sheets, key=lambda sheet: sheet.height)
