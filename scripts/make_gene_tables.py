@@ -22,7 +22,7 @@ import pyarrow as pa
 import rdata
 
 from celltally.genes.catalog import ENSEMBL_PREFIXES
-from celltally.genes.identifiers import fold
+from celltally.genes.identifiers import Identifiers
 
 OUT = Path(__file__).parents[1] / "python" / "celltally" / "genes" / "data"
 DEBIAN = ["r-bioc-genelendatabase=1.34.0-1", "r-bioc-org.hs.eg.db=3.16.0-1"]
@@ -132,8 +132,12 @@ def unique_keys(genes: pd.DataFrame, former_names: list[pd.DataFrame]) -> pd.Ser
 
     def folded(names: pd.DataFrame) -> pd.DataFrame:
         names = names.dropna()
-        keys = fold(pa.array(names["symbol"].tolist(), pa.string())).to_pylist()
-        return pd.DataFrame({"ensembl": names["ensembl"].to_numpy(), "key": keys}).drop_duplicates()
+        keys = Identifiers(pd.DataFrame(index=names["symbol"])).folded[0].to_pylist()
+        return (
+            pd.DataFrame({"ensembl": names["ensembl"].to_numpy(), "key": keys})
+            .dropna()
+            .drop_duplicates()
+        )
 
     present = folded(genes["symbol"].reset_index())
     former = [folded(names).drop_duplicates("key", keep=False) for names in former_names]

@@ -19,7 +19,13 @@ FILES = [
     ("featurecounts/featureCounts.txt", {"skiprows": 1}, np.s_[:, 5:], "reads", "Length"),
     ("gct/downsampled.bam.gene_reads.gct", {"skiprows": 2}, np.s_[:, 1:], "reads", None),
     ("gct/downsampled.bam.gene_tpm.gct", {"skiprows": 2}, np.s_[:, 1:], "tpm", None),
-    ("gdc/test_set_1.augmented_star_gene_counts.tsv.gz", {"skiprows": 1}, np.s_[4:, 2:3], "reads", None),
+    (
+        "gdc/test_set_1.augmented_star_gene_counts.tsv.gz",
+        {"skiprows": 1},
+        np.s_[4:, 2:3],
+        "reads",
+        None,
+    ),
     ("htseq/WTCHG_536273_229157.tsv", NO_HEADER, np.s_[:-5, 2:], "reads", None),
     ("htseq/counts.tsv", {}, np.s_[:-5, :], "reads", None),
     ("rsem/ERR188021.genes.results", {}, np.s_[:, 4:5], "tpm", "effective_length"),
@@ -37,7 +43,9 @@ def formats(shared):
 
 
 def plain(path, **options):
-    return pd.read_csv(path, index_col=0, keep_default_na=False, na_values=[""], **{"sep": "\t"} | options)
+    return pd.read_csv(
+        path, index_col=0, keep_default_na=False, na_values=[""], **{"sep": "\t"} | options
+    )
 
 
 @pytest.mark.parametrize(("name", "options", "part", "unit", "length"), FILES)
@@ -77,7 +85,9 @@ def test_transcripts_are_summed_through_a_map(formats, name, sample, columns):
 
 
 def test_transcripts_need_a_map_that_fits(formats):
-    with pytest.raises(ct.InputError, match=r"lists transcripts, such as 'NR_001526'.*`transcript_map`"):
+    with pytest.raises(
+        ct.InputError, match=r"lists transcripts, such as 'NR_001526'.*`transcript_map`"
+    ):
         read_bulk(formats / "kallisto/abundance.tsv")
     with pytest.raises(ct.InputError, match="`transcript_map` has only 0 of the 500 rows"):
         read_bulk(formats / "salmon/Sample_1.sf", transcript_map=formats / "gtf/annotation.gtf")
@@ -86,7 +96,9 @@ def test_transcripts_need_a_map_that_fits(formats):
 def test_gencode_transcripts_name_their_own_genes(formats):
     bulk, table = read_bulk(formats / "salmon/Sample_1.sf"), plain(formats / "salmon/Sample_1.sf")
     expected = table["TPM"].groupby(lambda name: name.split("|")[1], sort=False).sum()
-    assert dict(zip(bulk.genes.index, bulk.values[:, 0], strict=True)) == pytest.approx(dict(expected))
+    assert dict(zip(bulk.genes.index, bulk.values[:, 0], strict=True)) == pytest.approx(
+        dict(expected)
+    )
     assert (bulk.samples[0], bulk.genes["symbol"].iloc[1]) == ("Sample_1", "Casp2")
 
 
@@ -116,7 +128,9 @@ def test_gct_1_3_skips_what_describes_rows_and_columns(formats):
         read_bulk(path)
 
 
-@pytest.mark.parametrize(("shares", "column"), [((0.5, 0.5), 0), ((0.97, 0.03), 1), ((0.1, 0.9), 2)])
+@pytest.mark.parametrize(
+    ("shares", "column"), [((0.5, 0.5), 0), ((0.97, 0.03), 1), ((0.1, 0.9), 2)]
+)
 def test_the_strand_is_chosen_from_the_totals(tmp_path, shares, column):
     counts = np.outer([1000, 0, 3000], [1, *shares])
     table = pd.DataFrame([[9e6] * 3, *counts], ["N_unmapped", "A1", "B1", "C1"])
@@ -160,7 +174,9 @@ def write_salmon(folder, tpm, lengths):
 
 
 def write_featurecounts(folder, tpm, lengths):
-    about = pd.DataFrame({"Chr": "1;1", "Start": "5;90", "End": 9, "Strand": "+", "Length": lengths})
+    about = pd.DataFrame(
+        {"Chr": "1;1", "Start": "5;90", "End": 9, "Strand": "+", "Length": lengths}
+    )
     table = pd.concat([about, tpm.mul(lengths, axis=0)], axis=1)
     (folder / "counts.txt").write_text("# Program\n" + table.to_csv(sep="\t", index_label="Geneid"))
     return {}

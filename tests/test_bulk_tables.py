@@ -48,6 +48,7 @@ WRITERS = {
     "r_spaces.txt": text(lambda f: f.to_csv(sep=" ", index_label=False)),
     "empty_corner.csv": text(lambda f: f.rename_axis(None).to_csv()),
     "numbered.csv": text(lambda f: f.reset_index().to_csv()),
+    "genes_last.csv": text(lambda f: f.assign(gene=f.index).to_csv(index=False)),
     "titled.tsv": text(lambda f: "# run 7, lane 2\nExpression, final\n\n" + f.to_csv(sep="\t")),
     "hashed.tsv": text(lambda f: "#" + f.to_csv(sep="\t")),
     "footed.tsv": text(
@@ -109,7 +110,9 @@ def test_each_kind_of_object_gives_the_same_result(frame, run, clean, name):
 def test_values_and_names_survive_a_round_trip(tmp_path_factory, name, seed, width):
     random = np.random.default_rng(seed)
     genes = pd.Index([f"G{n}" for n in random.permutation(30)], name="gene")
-    values = random.lognormal(5, 2, (30, width)).round(seed % 5) * (random.random((30, width)) > 0.2)
+    values = random.lognormal(5, 2, (30, width)).round(seed % 5) * (
+        random.random((30, width)) > 0.2
+    )
     frame = pd.DataFrame(values, genes, random.permutation(NAMES)[:width])
     WRITERS[name](frame, path := tmp_path_factory.mktemp("trip") / name)
     bulk = read_bulk(path, known_genes=pd.DataFrame(index=genes))
@@ -122,7 +125,9 @@ def test_annotation_is_used_and_reported(tmp_path, frame):
     with recording() as record:
         bulk = read_bulk(tmp_path / "bulk.csv")
     assert set(bulk.lengths) == {1500}
-    assert "'Chr', 'Length', 'description', 'entrez', 'biotype' as annotation" in record.decisions[0]
+    assert (
+        "'Chr', 'Length', 'description', 'entrez', 'biotype' as annotation" in record.decisions[0]
+    )
 
 
 def test_a_column_of_totals_is_no_sample_but_total_rna_is(frame):
@@ -169,7 +174,9 @@ def test_a_missing_value_leaves_its_gene_out_of_that_sample(tmp_path, frame, run
     holed.to_csv(tmp_path / "bulk.csv", na_rep=word)
     result = run(tmp_path / "bulk.csv", method="nnls")
     assert list(result.samples["missing_genes"]) == [50, 0, 0, 0, 0, 0]
-    assert_allclose(result.fractions[:1], run(holed.dropna(), method="nnls").fractions[:1], atol=1e-9)
+    assert_allclose(
+        result.fractions[:1], run(holed.dropna(), method="nnls").fractions[:1], atol=1e-9
+    )
     assert_allclose(result.fractions[1:], run(frame, method="nnls").fractions[1:], atol=1e-9)
 
 

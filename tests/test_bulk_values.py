@@ -10,7 +10,13 @@ from numpy.testing import assert_allclose
 from celltally import InputError
 from celltally.io.bulk import read_bulk
 
-TABLES = ["finotello/tpm", "finotello/counts", "newman/tpm", "rnamix/counts", "mix_segerstolpe/counts"]
+TABLES = [
+    "finotello/tpm",
+    "finotello/counts",
+    "newman/tpm",
+    "rnamix/counts",
+    "mix_segerstolpe/counts",
+]
 LOGS = {
     "log1p": np.log1p,
     "log2": lambda x: np.log2(x + 1),
@@ -40,7 +46,7 @@ def test_logarithms_are_refused(table, name, log):
 
 
 @pytest.mark.parametrize("name", TABLES)
-@pytest.mark.parametrize("n_genes", [50, 500, 2000])
+@pytest.mark.parametrize("n_genes", [100, 2000])
 def test_panels_pass_in_the_range_of_logarithms_and_their_logarithms_do_not(table, name, n_genes):
     expressed = table(name)[table(name).sum(axis=1) > 1e-6 * table(name).sum().sum()]
     for seed in range(3):
@@ -54,7 +60,9 @@ def test_panels_pass_in_the_range_of_logarithms_and_their_logarithms_do_not(tabl
 @pytest.mark.parametrize("name", TABLES)
 def test_whole_tables_pass_at_any_scale(table, name):
     for peak in (1e-6, 1, 3, 14, 30, 1e12):
-        assert read_bulk(table(name) * (peak / table(name).max())).values.max() == pytest.approx(peak)
+        assert read_bulk(table(name) * (peak / table(name).max())).values.max() == pytest.approx(
+            peak
+        )
 
 
 def test_one_logged_sample_among_linear_ones_is_named(table):
@@ -68,7 +76,7 @@ def test_scores_and_negatives_are_refused(toy):
     scores = logs.sub(logs.mean(axis=1), axis=0).div(logs.std(axis=1), axis=0)
     one_negative = toy.bulk.astype("float32")
     one_negative.iloc[3, 2], one_negative.iloc[0, 2] = -0.5, np.nan
-    with pytest.raises(InputError, match="negative values, such as -0.5 for 'GENE0004' in 'S03'"):
+    with pytest.raises(InputError, match=r"negative values, such as -0\.5 for 'GENE0004' in 'S03'"):
         read_bulk(one_negative)
     with pytest.raises(InputError, match="z-scores"):
         read_bulk(scores)

@@ -48,7 +48,13 @@ def styled(table, style):
 @pytest.mark.parametrize("style", STYLES)
 def test_every_style_of_identifier_finds_the_others(species, style):
     for other in STYLES[:5]:
-        assert list(match_genes(styled(species, style), styled(species[::-1], other))) == [4, 3, 2, 1, 0]
+        assert list(match_genes(styled(species, style), styled(species[::-1], other))) == [
+            4,
+            3,
+            2,
+            1,
+            0,
+        ]
     lengths = transcript_lengths(styled(species, style))
     assert_allclose(lengths, transcript_lengths(styled(species, "{symbol}")), equal_nan=False)
 
@@ -92,7 +98,9 @@ def test_row_order_does_not_matter(ours, theirs):
     query = genes("CD4", "cd4", "HLA.A", "HLA_A", "7157", "FYB", "FYB", "ENSG00000075624.2", "x")
     target = genes("CD4", "HLA-A", "TP53", "FYB1", "ACTB", "MS4A1")
     positions = match_genes(query.iloc[ours], target.iloc[theirs])
-    assert list(np.append(theirs, -1)[positions]) == [[0, -1, -1, -1, 2, 3, 3, 4, -1][n] for n in ours]
+    assert list(np.append(theirs, -1)[positions]) == [
+        [0, -1, -1, -1, 2, 3, 3, 4, -1][n] for n in ours
+    ]
 
 
 def test_mouse_does_not_pass_for_human(public_reference):
@@ -109,7 +117,9 @@ def test_mouse_does_not_pass_for_human(public_reference):
 @pytest.mark.parametrize("header", [True, False])
 @pytest.mark.parametrize("order", [["mouse", "human"], ["human", "mouse"]])
 def test_orthologs_pair_one_to_one(tmp_path, header, order):
-    pairs = pd.DataFrame({"mouse": [*MOUSE["symbol"], "H2-D1"], "human": [*HUMAN["symbol"], "HLA-A"]})
+    pairs = pd.DataFrame(
+        {"mouse": [*MOUSE["symbol"], "H2-D1"], "human": [*HUMAN["symbol"], "HLA-A"]}
+    )
     pairs[order].to_csv(path := tmp_path / "orthologs.csv", index=False, header=header)
     for style in ("{symbol}", "{ensembl}"):
         positions = match_genes(styled(MOUSE, style), styled(HUMAN[::-1], style), orthologs=path)
@@ -127,10 +137,16 @@ def test_another_species_gives_the_same_fractions_through_orthologs(toy, toy_ref
 
 def test_little_overlap_is_refused_with_counts_and_examples(toy, toy_reference):
     names = [*toy.bulk.index[:30], *(f"probe{n}" for n in range(470))]
-    message = "share only 30 genes: the bulk has 500, such as 'probe0'.*reference 500, such as 'GENE0031'"
+    message = (
+        "share only 30 genes: the bulk has 500, such as 'probe0'.*reference 500, such as 'GENE0031'"
+    )
     with pytest.raises(ct.InputError, match=message):
         ct.deconvolve(toy.bulk.set_axis(names), toy_reference, unit="tpm")
-    assert ct.deconvolve(toy.bulk[:50], toy_reference, unit="tpm", method="nnls").fractions.notna().all(axis=None)
+    assert (
+        ct.deconvolve(toy.bulk[:50], toy_reference, unit="tpm", method="nnls")
+        .fractions.notna()
+        .all(axis=None)
+    )
 
 
 def test_a_type_without_shared_genes_is_named(toy):
@@ -156,7 +172,9 @@ def test_the_bundled_table_agrees_with_gencode(shared):
 
 def test_the_bundled_lengths_turn_real_counts_into_their_tpm(shared):
     folder = shared / "data/bulk/finotello"
-    counts, tpm = (pd.read_csv(folder / f"{n}.tsv.gz", sep="\t", index_col=0) for n in ("counts", "tpm"))
+    counts, tpm = (
+        pd.read_csv(folder / f"{n}.tsv.gz", sep="\t", index_col=0) for n in ("counts", "tpm")
+    )
     deep = counts["pbmc_1"][counts["pbmc_1"] > 100]
     error = np.log(deep / transcript_lengths(genes(*deep.index)) / tpm["pbmc_1"][deep.index])
     assert error.notna().mean() > 0.99

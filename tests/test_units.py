@@ -30,9 +30,12 @@ def expected(toy, toy_reference):
 
 
 @pytest.mark.parametrize("unit", ["reads", None])
-def test_counts_and_cpm_give_the_fractions_of_tpm(tmp_path, toy_reference, lengths, reads, expected, unit):
+def test_counts_and_cpm_give_the_fractions_of_tpm(
+    tmp_path, toy_reference, lengths, reads, expected, unit
+):
     lengths.to_csv(tmp_path / "lengths.csv", header=False)
-    exon = 'chr1\tus\texon\t1\t{1:.0f}\t.\t+\t.\tgene_id "g{0}"; transcript_id "t{0}"; gene_name "{0}";\n'
+    exon = "chr1\tus\texon\t1\t{1:.0f}\t.\t+\t.\t"
+    exon += 'gene_id "g{0}"; transcript_id "t{0}"; gene_name "{0}";\n'
     (tmp_path / "genes.gtf").write_text("".join(exon.format(*pair) for pair in lengths.items()))
     for bulk, given_lengths in [
         (reads, lengths),
@@ -56,7 +59,9 @@ def test_order_and_scale_do_not_matter(toy_reference, lengths, reads, expected, 
 
 
 @pytest.mark.parametrize(("is_reads", "unit"), [(False, "tpm"), (True, "reads")])
-def test_a_full_length_reference_is_the_mirror_case(toy, toy_reference, lengths, reads, is_reads, unit):
+def test_a_full_length_reference_is_the_mirror_case(
+    toy, toy_reference, lengths, reads, is_reads, unit
+):
     bulk = read_bulk(reads if is_reads else toy.bulk)
     profiles = toy_reference.pooled.mean.T * lengths.to_numpy()[:, None]
     factors, used = length_factors(

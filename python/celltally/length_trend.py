@@ -18,7 +18,7 @@ _SHORTER_SHARE = 0.6
 class LengthTrend:
     slope: float  # of log(bulk / reference) on log length
     error: float  # its standard error
-    was_divided: bool  # the least values are higher in short genes, as one read over length is
+    is_counted: bool  # the low values repeat, as counts at any scale do until divided by length
     is_whole: bool
 
 
@@ -45,8 +45,7 @@ def length_trend(
     if np.ptp(x) < 1e-6:
         return None
     (slope, _), covariance = np.polyfit(x, y, 1, cov=True)
-    was_divided = _was_divided(values, lengths[rows])
-    return LengthTrend(slope, covariance[0, 0] ** 0.5, was_divided, not (values % 1).any())
+    return LengthTrend(slope, covariance[0, 0] ** 0.5, _is_counted(values), not (values % 1).any())
 
 
 def _some_samples(bulk: Bulk, rows: Integers) -> Floats:
@@ -60,11 +59,6 @@ def _some_samples(bulk: Bulk, rows: Integers) -> Floats:
     return values[:, values.any(axis=0)]
 
 
-def _was_divided(values: Floats, lengths: Floats) -> bool:
-    short, long = np.quantile(lengths, [1 / 3, 2 / 3])
-    votes = []
-    for sample in values.T:
-        ends = sample[(lengths <= short) & (sample > 0)], sample[(lengths >= long) & (sample > 0)]
-        if all(map(len, ends)):
-            votes.append(np.quantile(ends[0], 0.01) > 1.4 * np.quantile(ends[1], 0.01))
-    return bool(2 * sum(votes) > len(votes))
+def _is_counted(values: Floats) -> bool:
+    lowest = [np.sort(sample[sample > 0])[: len(sample) // 8 + 1] for sample in values.T]
+    return bool(np.median([len(np.unique(few)) / len(few) for few in lowest]) < 0.5)

@@ -18,10 +18,10 @@ _LEAST_KNOWN = 0.5  # of the matched genes, to have a length
 
 # Against UMI counts the slope is near 1 for read counts and near 0 for the other units. Where the
 # line is drawn between them leans on what else is known.
-_READS_ABOVE = {"a counter's file": 0.3, "no hint": 0.45, "divided by length": 0.6}
+_READS_ABOVE = {"a counter's file": 0.3, "counts": 0.45, "other values": 0.55}
 _CLEARLY_FLAT, _CLEARLY_STEEP = 0.25, 0.75
 _FULL_LENGTH_SLOPE = 0.75  # a full-length reference's own, which hides as much of the bulk's
-_CLOSE_CALL = 0.08
+_CLOSE_CALL, _LARGEST_ERROR = 0.07, 0.15
 
 
 def length_factors(
@@ -101,18 +101,16 @@ def _find_lengths(
 def _infer_unit(bulk: Bulk, trend: LengthTrend | None, *, has_lengths: bool) -> str:
     if trend is None:
         return _unit_of_format(bulk, has_lengths)
-    if bulk.unit is None and trend.was_divided:
-        line = _READS_ABOVE["divided by length"]
+    if bulk.unit or (trend.is_counted and bulk.lengths is not None):
+        line = _READS_ABOVE["a counter's file"]
     else:
-        line = _READS_ABOVE[
-            "a counter's file" if bulk.unit or bulk.lengths is not None else "no hint"
-        ]
+        line = _READS_ABOVE["counts" if trend.is_counted else "other values"]
     margin = abs(trend.slope - line)
-    if trend.error > _CLOSE_CALL and margin < 2 * trend.error:
+    if trend.error > _LARGEST_ERROR and margin < 2 * trend.error:
         return _unit_of_format(bulk, has_lengths)
     unit = "reads" if trend.slope > line else "umi" if trend.is_whole or bulk.unit else "tpm"
     text = f"took the bulk as {_WORDS[unit]}, by its slope of {trend.slope:.2f} on gene length"
-    if margin < _CLOSE_CALL:
+    if margin < max(_CLOSE_CALL, trend.error):
         warn(f"{text}, but that is a close call; give `unit` to settle it")
     else:
         note(text)

@@ -60,26 +60,26 @@ class Identifiers:
         found = [
             pc.struct_field(pc.extract_regex(column, _ENSEMBL), 0)
             for column in self.columns
-            if pc.match_substring(column, "ENS").true_count
+            if pc.match_substring_regex(column, _ENSEMBL).true_count
         ]
         return pc.coalesce(*found, pa.nulls(len(self), pa.string()))
 
     @cached_property
+    def unpunctuated(self) -> list[pa.Array]:
+        return [_unpunctuated(column) for column in self.columns]
+
+    @cached_property
     def folded(self) -> list[pa.Array]:
-        return [fold(column) for column in self.columns]
+        """Without differences in punctuation or letter case."""
+        return [pc.ascii_upper(column) for column in self.unpunctuated]
 
 
-def unpunctuated(names: pa.Array) -> pa.Array:
+def _unpunctuated(names: pa.Array) -> pa.Array:
     """Undo R and Seurat, which swap dots, dashes and underscores, and put X before a digit."""
     names = pc.replace_substring(pc.replace_substring(names, ".", "-"), "_", "-")
     rest = pc.utf8_slice_codeunits(names, 1)
     is_digit = pc.ascii_is_decimal(pc.utf8_slice_codeunits(rest, 0, 1))
     return pc.if_else(pc.and_(pc.starts_with(names, "X"), is_digit), rest, names)
-
-
-def fold(names: pa.Array) -> pa.Array:
-    """Names without their differences in punctuation and letter case."""
-    return pc.ascii_upper(unpunctuated(names))
 
 
 def positions_in(keys: pa.Array, among: pa.Array) -> Integers:

@@ -1,7 +1,6 @@
 """Finding one table's genes in another, whatever identifiers each uses."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -13,8 +12,8 @@ from ..arrays import Integers
 from ..decisions import note
 from ..errors import InputError, listing
 from ..io.tables import read_table
-from .catalog import Recognized, recognize
-from .identifiers import Identifiers, fold, positions_in, unpunctuated
+from .catalog import recognize
+from .identifiers import Identifiers, positions_in
 
 _LEAST_SHARE, _ENOUGH_GENES = 0.2, 2000  # of the shorter list; whichever is fewer
 
@@ -91,32 +90,27 @@ class _Matching:
         query, target = self.query, self.target
         if query.ensembl.null_count < len(query):
             yield "by Ensembl identifier", _among_unique(query.ensembl, target.ensembl)
-        pairs = list(product(query.columns, target.columns))
-        for ours, theirs in pairs:
+        for ours, theirs in product(query.columns, target.columns):
             yield "by another column or spelling", _among_unique(ours, theirs)
-        for ours, theirs in pairs:
-            yield "despite punctuation", self._unambiguous(ours, theirs, unpunctuated)
-        ours_found, theirs_found = self._recognized
-        catalogs = [found.catalog if found else None for found in self._recognized]
+        for ours, theirs in product(query.unpunctuated, target.unpunctuated):
+            yield "despite punctuation", self._unambiguous(ours, theirs)
+        ours_found, theirs_found = recognize(query), recognize(target)
+        catalogs = [found.catalog if found else None for found in (ours_found, theirs_found)]
         # Mouse and human symbols differ in letter case and little else, but are not the same genes.
         if catalogs[0] is catalogs[1] or 2 * self.counts["by name"] > min(len(query), len(target)):
-            for ours, theirs in pairs:
-                yield "despite letter case", self._unambiguous(ours, theirs, fold)
+            for ours, theirs in product(query.folded, target.folded):
+                yield "despite letter case", self._unambiguous(ours, theirs)
         if ours_found and theirs_found and catalogs[0] is catalogs[1]:
             rows = (
                 pa.array(found.rows, mask=found.rows < 0) for found in (ours_found, theirs_found)
             )
             yield f"through the bundled {ours_found.catalog.species} table", _among_unique(*rows)
 
-    @cached_property
-    def _recognized(self) -> tuple[Recognized | None, Recognized | None]:
-        return recognize(self.query), recognize(self.target)
-
-    def _unambiguous(self, ours: pa.Array, theirs: pa.Array, simplify: Any) -> Integers:
+    def _unambiguous(self, ours: pa.Array, theirs: pa.Array) -> Integers:
         """Matches of simplified names. A gene that different names of ours claim goes to none."""
-        candidates = _among_unique(simplify(ours), simplify(theirs))
+        candidates = _among_unique(ours, theirs)
         rows = np.flatnonzero((candidates >= 0) & (self.positions < 0))
-        claims = pd.DataFrame({"name": ours.take(rows).to_pylist(), "gene": candidates[rows]})
+        claims = pd.DataFrame({"name": self.query.genes.index[rows], "gene": candidates[rows]})
         genes = claims.drop_duplicates()["gene"]
         self._contested += genes[genes.duplicated()].tolist()
         return candidates

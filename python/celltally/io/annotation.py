@@ -19,10 +19,11 @@ _DESCRIPTIVE = re.compile(
     r"|(gene)?(name|symbol|description|biotype|type)|hgncid|taxid|basemean|log2foldchange|lfcse"
     r"|logfc|logcpm|aveexpr|pvalue|padj|adjpval|qvalue|fdr|unnamed0"
 )
+_PUNCTUATION = re.compile(r"[\W_]")
 
 
 def plain_name(column: str) -> str:
-    return re.sub(r"[\W_]", "", column).lower()
+    return _PUNCTUATION.sub("", column).lower()
 
 
 def describes_genes(columns: list[str]) -> list[bool]:
@@ -41,7 +42,7 @@ def length_column(columns: pd.Index) -> int | None:
 
 def without_row_numbers(genes: pd.DataFrame) -> pd.DataFrame:
     """Where rows were merely numbered, the names are in the most varied other column."""
-    if genes.columns.empty or not are_row_numbers(genes.index):
+    if genes.columns.empty or genes.index.name or not are_row_numbers(genes.index):
         return genes
     position = int(np.argmax(genes.nunique().to_numpy() >= 0.9 * genes.nunique().max()))
     names = pd.Index(genes.iloc[:, position].fillna(""), dtype=object)

@@ -41,7 +41,7 @@ _QUOTED = re.compile(r'"[^"]*"')
 
 # What the column of names is called, as opposed to a name in it.
 LABEL = re.compile(
-    r"(?i)\D*(gene|symbol|name|feature|sample|patient|subject|ensembl|entrez|hugo|probe|transcript"
+    r"(?i)\D*(gene|symbol|name|feature|sample|patient|subject|donor|ensembl|entrez|hugo|probe|transcript"
     r"|barcode|type|(\b|_)id)\D*|x|v1|index|cell|unnamed: 0|"
 )
 
@@ -79,7 +79,8 @@ class TableFile:
                 if size > _HEAD_CHARACTERS and len(self._head_lines) >= _FEWEST_HEAD_LINES:
                     break
             self.delimiter = "\t" if is_workbook else _find_delimiter(self._head_lines)
-            self.head = [next(self.split([line]), []) for line in self._head_lines]
+            rows = (next(self.split([line]), []) for line in self._head_lines)
+            self.head = [list(map(str.strip, row)) for row in rows]
         if any("\0" in line for line in self._head_lines):
             raise InputError(f"{self.path} is not UTF-8 text; save the table as UTF-8")
         if not any(filled(row) for row in self.head if not is_comment(row)):
@@ -172,7 +173,9 @@ def _sheet_as_text(path: Path) -> str:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+            sheets = [
+                book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+            ]
     except (CalamineError, OSError) as error:
         raise InputError(f"cannot read the workbook {path}: {error}") from None
     sheet = max(sheets, key=lambda sheet: sheet.height)

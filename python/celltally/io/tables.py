@@ -68,7 +68,8 @@ def _from_memory(source: pd.DataFrame | pd.Series | Mapping) -> pd.DataFrame:
 
 def _read_file(file: TableFile, has_header: bool | None) -> pd.DataFrame:
     with file.open() as (text, _):
-        rows = [row for row in file.split(islice(text, file.header_line, None)) if filled(row)]
+        lines = file.split(islice(text, file.header_line, None))
+        rows = [[cell.strip() for cell in row] for row in lines if filled(row)]
     first = rows[0]
     if has_header is None:
         has_header = len(first) != 2 or is_label(first) or not looks_numeric(first[1])

@@ -120,6 +120,10 @@ def open_matrix(path: PathLike) -> TextMatrix:
     is_used = [bool(name) or any(row[at] for row in body) for at, name in enumerate(header)]
     names, *others = (at for at, used in enumerate(is_used) if used)
     numbers = [at for at in others if holds_numbers(row[at] for row in body)]
+    labelled = [at for at in sorted(set(others) - set(numbers)) if is_label([header[at]])]
+    if labelled and _is_sample(header[names], [row[names] for row in body]):  # genes come later
+        first, names = names, labelled[0]
+        others, numbers = sorted({first, *others} - {names}), [first, *numbers]
     has_header = (
         not header[names]
         or is_label(header[names:])
@@ -137,6 +141,12 @@ def open_matrix(path: PathLike) -> TextMatrix:
         )
     text = [names, *sorted(set(others) - set(numbers))]
     return TextMatrix(file, header, has_header, top + has_header, numbers, text)
+
+
+def _is_sample(name: str, cells: list[str]) -> bool:
+    is_about_genes = not name or is_label([name]) or describes_genes([name])[0]
+    counting = [str(number + 1) for number in range(len(cells))]
+    return not is_about_genes and holds_numbers(cells) and cells != counting
 
 
 def _open_gct(file: TableFile) -> TextMatrix:
