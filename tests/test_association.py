@@ -130,3 +130,13 @@ def test_the_command_reads_a_sheet_as_users_save_it(tmp_path):
     expected = ct.associate(FRACTIONS, SHEET, trait="arm", covariates=["dose", "batch"])
     pd.testing.assert_frame_equal(saved.table, expected.table)
     pd.testing.assert_frame_equal(saved.data, expected.data)
+
+
+def test_beta_cells_fall_with_hba1c_in_one_command(shared, tmp_path):
+    bulk, cells = shared / "data" / "bulk" / "fadista", shared / "data" / "cells" / "baron.h5ad"
+    command = ["associate", bulk / "counts.tsv.gz", "--sheet", bulk / "phenotype.tsv"]
+    command += ["--reference", cells, "--cell-type", "cell_type", "--sample", "sample"]
+    command += ["--trait", "hba1c", "--covariates", "age", "bmi", "gender", "--cell-types", "beta"]
+    assert main([*map(str, command), "--out", str(tmp_path)]) == 0
+    (beta,) = ct.Association.load(tmp_path).table.itertuples()
+    assert beta.samples == 77 and beta.upper < 0 and beta.p_value < 0.01

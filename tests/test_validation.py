@@ -61,6 +61,20 @@ def test_the_held_out_donor_is_not_in_the_reference(toy, monkeypatch):
         np.testing.assert_array_equal(reference.moments.sums, rest.moments.sums)
 
 
+def test_a_mixture_learns_nothing_from_the_donors_other_mixtures(toy, monkeypatch):
+    def one_by_one(bulk, reference, **options):
+        together = ct.deconvolve(bulk, reference, **options)
+        first = replace(bulk, values=bulk.values[:, :1], samples=bulk.samples[:1])
+        alone = ct.deconvolve(first, reference, **options)
+        gaps.append((alone.fractions - together.fractions[:1]).abs().max(axis=None))
+        return together
+
+    gaps = []
+    monkeypatch.setattr(validation, "deconvolve", one_by_one)
+    ct.validate(toy.cells, **QUICK, max_donors=1)
+    assert gaps == [pytest.approx(0, abs=1e-5)]
+
+
 def test_twins_are_named_and_merging_them_helps(toy):
     found = ct.validate(with_twins(toy), **QUICK)
     types = found.types.set_index("cell_type")

@@ -27,6 +27,8 @@ from .sources import open_single_cells
 from .verdict import graded, sentences
 
 _FEWEST_PER_DONOR = 3
+# From one donor's mixtures the cohort step would learn that donor, as no real cohort lets it.
+_OWN_OPTIONS: dict[str, dict[str, Any]] = {"joint": {"cohort": False}}
 
 
 @dataclass(frozen=True, repr=False)
@@ -197,7 +199,8 @@ def _try_methods(
         try:
             with recording(silent=True):
                 rest = rest or reference.with_moments(kept)
-                result = deconvolve(bulk, rest, method=method, unit="umi", verbatim=True)
+                options = _OWN_OPTIONS.get(method, {})
+                result = deconvolve(bulk, rest, method=method, unit="umi", verbatim=True, **options)
             outcomes.append((method, result.fractions))
         except InputError as fault:
             outcomes.append((method, fault))

@@ -3,6 +3,8 @@
 import argparse
 from typing import Any
 
+from ..errors import InputError
+from .arguments import LABEL_OPTIONS, add_label_arguments, load_reference, take
 from .outcomes import add_estimate_arguments, add_output_arguments, deliver
 
 
@@ -19,9 +21,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--robust", action="store_true", help="allow for unequal variances (HC3)")
     add("--correction", metavar="NAME", help="fdr_bh (default), fdr_by, holm or bonferroni")
     add_output_arguments(parser)
+    add = parser.add_argument_group("to start from bulk, given in place of RESULT").add_argument
+    add("--reference", nargs="+", metavar="FILE", help="labelled cells, or a saved reference")
+    add("--unit", choices=("tpm", "reads", "umi"), help="the bulk's; by default read off the data")
+    add_label_arguments(parser)
 
 
 def run(options: dict[str, Any]) -> None:
-    from ..analysis.association import associate
+    deliver(_associate, options)
 
-    deliver(associate, options)
+
+def _associate(estimate: str, **options: Any) -> Any:
+    from ..analysis.association import associate
+    from ..deconvolution import deconvolve
+
+    if "reference" not in options:
+        if misplaced := take(options, "unit", *LABEL_OPTIONS):
+            raise InputError(f"`{next(iter(misplaced))}` applies only with `reference`")
+        return associate(estimate, **options)
+    reference = load_reference(options.pop("reference"), options)
+    result = deconvolve(estimate, reference, **take(options, "unit"))
+    association = associate(result, **options)
+    association.run["deconvolution"] = result.run
+    return association
