@@ -135,6 +135,12 @@ def test_a_column_of_totals_is_no_sample_but_total_rna_is(frame):
     assert list(read_bulk(frame.assign(Total=frame["01"])).samples) == [*NAMES, "Total"]
 
 
+def test_start_and_end_are_samples_unless_beside_a_chromosome(frame):
+    timed = frame.assign(start=100, end=200)
+    assert list(read_bulk(timed).samples) == [*NAMES, "start", "end"]
+    assert list(read_bulk(timed.assign(chr="X")).samples) == NAMES
+
+
 def test_one_sample_in_any_form(tmp_path, frame, run):
     expected = run(frame[["01"]]).fractions
     frame["01"].to_csv(tmp_path / "01.csv", header=False)

@@ -42,6 +42,7 @@ def test_counts_and_cpm_give_the_fractions_of_tpm(
         (1e6 * reads / reads.sum(), tmp_path / "lengths.csv"),
         (reads, tmp_path / "genes.gtf"),
         (reads, pd.DataFrame({"chromosome": 1, "Length": lengths / 1000})),
+        (reads, pd.DataFrame({"length": lengths.to_numpy(), "gene": lengths.index})),
         (reads.assign(Length=lengths), None),
         (reads.assign(Length=5), lengths),
     ]:
@@ -104,6 +105,14 @@ def test_without_lengths_the_error_asks_for_them_or_the_unit(toy_reference, leng
     ]:
         with pytest.raises(ct.InputError, match=message):
             ct.deconvolve(bulk, toy_reference, **options)
+
+
+def test_real_counts_give_the_fractions_of_their_tpm(public_bulk, public_reference):
+    counts, tpm = (
+        ct.deconvolve(public_bulk(f"finotello/{name}"), public_reference("kang")).fractions
+        for name in ("counts", "tpm")
+    )
+    assert (counts - tpm.loc[counts.index]).abs().mean(axis=None) < 0.015
 
 
 @pytest.fixture(scope="module")

@@ -49,6 +49,8 @@ def _from_gtf(path: Any) -> tuple[pd.DataFrame, Floats]:
 def _from_table(source: Any) -> tuple[pd.DataFrame, Floats]:
     """A gene with several rows, one per transcript, gets their median."""
     table = read_table(source, what="the gene lengths")
+    if table.shape[1] and length_column(pd.Index([str(table.index.name)])) is not None:
+        table = read_table(table.reset_index().iloc[:, ::-1], what="the gene lengths")
     column = 0 if table.shape[1] == 1 else length_column(table.columns)
     if column is None:
         raise InputError(

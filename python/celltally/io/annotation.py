@@ -11,14 +11,16 @@ from ..genes.identifiers import ENTREZ_COLUMN, are_row_numbers
 LENGTH_COLUMNS = (
     *("effectivelength", "efflength", "transcriptlength", "txlength", "medianlength", "length"),
     *("lengthbp", "genelength", "exonlength", "exoniclength", "len", "width"),
+    "transcriptlengthincludingutrsandcds",
 )
 # Columns of numbers that are no sample. Columns of text never are.
 _DESCRIPTIVE = re.compile(
-    r"(gene|transcript|tx)?(chr|chrom|chromosome|seqnames?|start|end|stop|strand|version|id|length)"
-    r"(name|position|pos|bp|kb)?|(percentage|percent|pct)(gene)?gc(content)?|gc(content|percent)"
+    r"(gene|transcript|tx)?(version|id|length(kb)?)|(percentage|percent|pct)(gene)?gc(content)?|gc(content|percent)"
     r"|(gene)?(name|symbol|description|biotype|type)|hgncid|taxid|basemean|log2foldchange|lfcse"
     r"|logfc|logcpm|aveexpr|pvalue|padj|adjpval|qvalue|fdr|unnamed0"
 )
+_LOCATION = re.compile(r"(gene|tx)?(chr|chrom|chromosome|seqnames?|strand)(name|scaffoldname)?")
+_POSITION = re.compile(r"(gene|transcript|tx|chrom)?(start|end|stop)(position|pos|bp)?")
 _PUNCTUATION = re.compile(r"[\W_]")
 
 
@@ -28,10 +30,12 @@ def plain_name(column: str) -> str:
 
 def describes_genes(columns: list[str]) -> list[bool]:
     """Per column, whether its name says that it is annotation."""
-    return [
-        bool(_DESCRIPTIVE.fullmatch(name) or ENTREZ_COLUMN.search(name)) or name in LENGTH_COLUMNS
-        for name in map(plain_name, columns)
-    ]
+    names = [plain_name(column) for column in columns]
+    patterns = [_DESCRIPTIVE.pattern, *LENGTH_COLUMNS, _LOCATION.pattern]
+    if any(map(_LOCATION.fullmatch, names)):  # else "start" and "end" may be times of sampling
+        patterns.append(_POSITION.pattern)
+    known = re.compile("|".join(patterns))
+    return [bool(known.fullmatch(name) or ENTREZ_COLUMN.search(name)) for name in names]
 
 
 def length_column(columns: pd.Index) -> int | None:

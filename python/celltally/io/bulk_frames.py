@@ -71,7 +71,8 @@ def without_summary_rows(table: Bulk) -> tuple[Bulk, list[str]]:
     names = table.genes.index
     is_summary = names.isin([name for rows in formats.SUMMARY_ROWS.values() for name in rows])
     unit = "reads" if is_summary.any() else table.unit
-    is_summary[-1] |= bool(formats.TOTAL.fullmatch(names[-1]))
+    if formats.TOTAL.fullmatch(names[-1]):  # unless it is a sample of that name
+        is_summary[-1] = np.nansum(table.values[-1]) >= 0.99 * np.nansum(table.values[:-1])
     kept = np.flatnonzero(~is_summary)
     if not len(kept):
         raise InputError(f"{table.name} has no genes")

@@ -68,7 +68,7 @@ def _looks_logged(values: Any, least_distinct: int) -> bool:
     if len(np.unique(positive)) < least_distinct or not (positive % 1).any():
         return False
     n_top = max(len(positive) // 200, min(len(positive) // 2, 25))
-    flat = _FLAT_TAIL + 0.6 * n_top / len(positive)  # a small panel's top reaches further down
+    flat = _FLAT_TAIL + 0.3 * n_top / len(positive)  # a small panel's top reaches further down
     return bool(np.log(positive[-n_top:] / positive[-n_top - 1]).mean() < flat)
 
 

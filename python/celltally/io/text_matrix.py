@@ -130,8 +130,8 @@ def open_matrix(path: PathLike) -> TextMatrix:
         or not all(looks_numeric(header[at]) for at in numbers)
     )
     if has_header:
-        described = describes_genes([header[at] for at in numbers])
-        numbers = [at for at, is_about in zip(numbers, described, strict=True) if not is_about]
+        is_annotation = describes_genes(header)
+        numbers = [at for at in numbers if not is_annotation[at]]
     else:
         header = ["", *map(str, range(1, len(header)))]
     if not numbers or not body:
