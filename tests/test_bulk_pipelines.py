@@ -189,7 +189,26 @@ def write_htseq(folder, tpm, lengths):
     return {"gene_lengths": lengths}
 
 
-@pytest.mark.parametrize("write", [write_salmon, write_featurecounts, write_htseq])
+def write_rsem_isoforms(folder, tpm, lengths):
+    for sample, values in tpm.items():
+        table = {"gene_id": tpm.index, "effective_length": lengths, "expected_count": 1}
+        table = pd.concat(pd.DataFrame(table | {"TPM": values * share}) for share in (0.2, 0.8))
+        table.index = [f"NM_{number}" for number in range(len(table))]
+        table.to_csv(folder / f"{sample}.isoforms.results", sep="\t", index_label="transcript_id")
+    return {}
+
+
+def write_stringtie(folder, tpm, lengths):
+    for sample, values in tpm.items():
+        table = {"Gene Name": "-", "Reference": 1, "Strand": "+", "Start": 1, "End": lengths}
+        table = pd.DataFrame(table | {"Coverage": 1, "FPKM": 1, "TPM": values})
+        table.to_csv(folder / f"{sample}.tab", sep="\t", index_label="Gene ID")
+    return {}
+
+
+@pytest.mark.parametrize(
+    "write", [write_salmon, write_featurecounts, write_htseq, write_rsem_isoforms, write_stringtie]
+)
 def test_a_pipelines_folder_gives_the_fractions_of_its_tpm(tmp_path, toy, toy_reference, write):
     lengths = pd.Series(np.random.default_rng(0).integers(300, 9000, 500), toy.bulk.index)
     result = ct.deconvolve(tmp_path, toy_reference, **write(tmp_path, toy.bulk, lengths))

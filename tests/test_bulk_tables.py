@@ -59,6 +59,8 @@ WRITERS = {
     "samples_in_rows.csv": text(lambda f: f.T.assign(group="control").to_csv()),
     "table.gct": text(gct),
     "packed.tsv.gz": lambda f, path: f.to_csv(path, sep="\t"),
+    "packed.csv.bz2": lambda f, path: f.to_csv(path),
+    "packed.csv.xz": lambda f, path: f.to_csv(path),
     "book.xlsx": lambda f, path: f.to_excel(path, startrow=1),
     "data.h5ad": lambda f, path: anndata.AnnData(f.T).write_h5ad(path),
 }

@@ -58,16 +58,16 @@ class Catalog:
         numbers = pc.if_else(is_number, digits, None).cast(pa.int64())
         return positions_in(numbers, self.table[column].cast(pa.int64()))
 
-    def spelled_alike(self, genes: Identifiers, rows: Integers) -> int:
-        """How many genes are written exactly as their symbols, letter case included."""
-        symbols = self.table["symbol"].take(pa.array(rows, mask=rows < 0))
-        return max((pc.equal(column, symbols).true_count for column in genes.columns), default=0)
-
 
 @dataclass(frozen=True)
 class Recognized:
     catalog: Catalog
     rows: Integers  # per gene, or -1
+
+    @cached_property
+    def symbols(self) -> pa.Array:
+        """Present symbols, which also link a retired Ensembl identifier to its successor."""
+        return self.catalog.table["symbol"].take(pa.array(self.rows, mask=self.rows < 0))
 
 
 load_catalog = cache(Catalog)
@@ -82,11 +82,12 @@ def recognize(genes: Identifiers) -> Recognized | None:
     best, best_score = None, 0.0
     for species in ENSEMBL_PREFIXES:
         catalog = load_catalog(species)
-        rows = catalog.find(genes)
-        found = np.count_nonzero(rows >= 0)
-        score = found + 0.03 * catalog.spelled_alike(genes, rows)
+        recognized = Recognized(catalog, catalog.find(genes))
+        found = np.count_nonzero(recognized.rows >= 0)
+        alike = (pc.equal(column, recognized.symbols).true_count for column in genes.columns)
+        score = found + 0.03 * max(alike, default=0)
         if found >= 0.3 * len(genes) and score > best_score:
-            best, best_score = Recognized(catalog, rows), score
+            best, best_score = recognized, score
         if best_score > len(genes):  # next to no other species could do better
             break
     return best

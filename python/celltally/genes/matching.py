@@ -1,6 +1,7 @@
 """Finding one table's genes in another, whatever identifiers each uses."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -101,10 +102,9 @@ class _Matching:
             for ours, theirs in product(query.folded, target.folded):
                 yield "despite letter case", self._unambiguous(ours, theirs)
         if ours_found and theirs_found and catalogs[0] is catalogs[1]:
-            rows = (
-                pa.array(found.rows, mask=found.rows < 0) for found in (ours_found, theirs_found)
-            )
-            yield f"through the bundled {ours_found.catalog.species} table", _among_unique(*rows)
+            way = f"through the bundled {ours_found.catalog.species} table"
+            yield way, _among_unique(_codes(ours_found.rows), _codes(theirs_found.rows))
+            yield way, _among_unique(ours_found.symbols, theirs_found.symbols)
 
     def _unambiguous(self, ours: pa.Array, theirs: pa.Array) -> Integers:
         """Matches of simplified names. A gene that different names of ours claim goes to none."""
@@ -124,36 +124,44 @@ def _among_unique(keys: pa.Array, among: pa.Array) -> Integers:
     return np.where(repeats[positions + 1] == 1, positions, -1)
 
 
-def locate(query: pd.DataFrame, names: pd.Index) -> Integers:
-    """As `match_genes` with unique `names` for a target, and without a note."""
-    return _Matching(query, pd.DataFrame(index=names)).positions
+def _codes(positions: Integers) -> pa.Array:
+    return pa.array(positions, mask=positions < 0)
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """How one column of a table of orthologs fits one side's genes."""
+
+    column: int
+    rows: Integers  # per row of the table, its place among the column's distinct names, or -1
+    genes: Integers  # the same per gene
+    score: float
+
+
+def _fits(genes: pd.DataFrame, columns: list[pd.Index]) -> Iterator[_Fit]:
+    for number, column in enumerate(columns):
+        rows, names = column.where(column != "").factorize()
+        found = _Matching(genes, pd.DataFrame(index=names)).positions
+        yield _Fit(number, rows, found, (found >= 0).sum() + 0.5 * genes.index.isin(names).sum())
 
 
 def _match_orthologs(query: pd.DataFrame, target: pd.DataFrame, orthologs: Any) -> Integers:
     """Through the two columns that know most of either side's genes, and one-to-one pairs only."""
     table = read_table(orthologs, what="the orthologs", header=False)
     columns = [table.index, *(pd.Index(column) for _, column in table.items())]
-    coded = [column.where(column != "").factorize() for column in columns]
-    ours, theirs = ([locate(side, names) for _, names in coded] for side in (query, target))
     if len(columns) < 2:
         raise InputError("`orthologs` needs two columns, one for each species")
-    first, second = max(
-        ((a, b) for a, b in product(range(len(columns)), repeat=2) if a != b),
-        key=lambda pair: sum(
-            np.count_nonzero(found >= 0) + 0.5 * side.index.isin(coded[at][1]).sum()
-            for side, found, at in (
-                (query, ours[pair[0]], pair[0]),
-                (target, theirs[pair[1]], pair[1]),
-            )
-        ),
+    choices = product(_fits(query, columns), _fits(target, columns))
+    ours, theirs = max(
+        (pair for pair in choices if pair[0].column != pair[1].column),
+        key=lambda pair: pair[0].score + pair[1].score,
     )
-    pairs = pd.DataFrame({"ours": coded[first][0], "theirs": coded[second][0]}).drop_duplicates()
+    pairs = pd.DataFrame({"ours": ours.rows, "theirs": theirs.rows}).drop_duplicates()
     pairs = pairs[(pairs >= 0).all(axis=1)]
     pairs = pairs[~pairs["ours"].duplicated(keep=False) & ~pairs["theirs"].duplicated(keep=False)]
-    partners = np.full(len(coded[first][1]) + 1, -1)  # the last serves position -1
+    partners = np.full(len(table) + 1, -1)  # the last serves position -1
     partners[pairs["ours"]] = pairs["theirs"]
-    keys = (pa.array(codes, mask=codes < 0) for codes in (partners[ours[first]], theirs[second]))
-    positions = _among_unique(*keys)
+    positions = _among_unique(_codes(partners[ours.genes]), _codes(theirs.genes))
     if not (positions >= 0).any():
         raise InputError(
             f"`orthologs` pairs none of the genes {listing(query.index, 3)} with any of "

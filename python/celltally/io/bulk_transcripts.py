@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from ..arrays import Integers
 from ..bulk import Bulk
 from ..decisions import note
 from ..errors import InputError, listing
+from ..genes.identifiers import positions_in
 from .annotation import plain_name
 from .gtf import is_gtf, read_transcripts
 from .tables import read_table
@@ -98,18 +102,9 @@ def _mapped_genes(table: Bulk, transcript_map: Any) -> pd.DataFrame:
     return (named if named.shape[1] else others).reindex(found[column])
 
 
-def _look_up(names: pd.Index, among: pd.Index) -> Any:
+def _look_up(names: pd.Index, among: pd.Index) -> Integers:
     """Each name's first row in `among`, exactly or else without its version; or -1."""
-
-    def first_rows(names: pd.Index, among: pd.Index) -> Any:
-        rows = np.flatnonzero(~among.duplicated())
-        return np.append(rows, -1)[among[rows].get_indexer(names)]
-
-    rows = first_rows(names, among)
-    if (rows < 0).any():
-        bare = (
-            side.str.replace(r"(\.\d+)?(\|.*)?$", "", n=1, regex=True)
-            for side in (names[rows < 0], among)
-        )
-        rows[rows < 0] = first_rows(*bare)
-    return rows
+    sides = [pa.array(side.to_numpy(), pa.string()) for side in (names, among)]
+    rows = positions_in(*sides)
+    bare = (pc.replace_substring_regex(side, r"\.\d+$|(\.\d+)?\|.*", "") for side in sides)
+    return rows if (rows >= 0).all() else np.where(rows >= 0, rows, positions_in(*bare))

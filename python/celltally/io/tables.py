@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..errors import InputError
 from .numbers import NumberReader, looks_numeric
-from .table_files import TableFile, align_header, cell_text, filled, is_label
+from .table_files import TableFile, align_header, cell_text, is_label
 
 
 def read_table(source: Any, *, what: str, header: bool | None = None) -> pd.DataFrame:
@@ -67,28 +67,30 @@ def _from_memory(source: pd.DataFrame | pd.Series | Mapping) -> pd.DataFrame:
 
 
 def _read_file(file: TableFile, has_header: bool | None) -> pd.DataFrame:
-    with file.open() as (text, _):
-        lines = file.split(islice(text, file.header_line, None))
-        rows = [[cell.strip() for cell in row] for row in lines if filled(row)]
-    first = rows[0]
+    first, *below = file.head[file.header_line :]
     if has_header is None:
         has_header = len(first) != 2 or is_label(first) or not looks_numeric(first[1])
-    if has_header:
-        header, rows = align_header(first, rows[1:200]), rows[1:]
-    else:
-        header = ["", *map(str, range(1, len(first)))]
-    width = len(header)
-    if ragged := next((row for row in rows if len(row) > width and any(row[width:])), None):
-        raise InputError(
-            f"the row {ragged[0]!r} of {file.path} has {len(ragged)} cells and the header "
-            f"{width}; name every column, and quote cells that hold the separator"
-        )
-    even = [row if len(row) == width else (row + [""] * width)[:width] for row in rows]
-    cells = np.array(even, object).reshape(len(rows), width)
+    header = align_header(first, below) if has_header else ["", *map(str, range(1, len(first)))]
+    cells = _read_cells(file, file.header_line + has_header, len(header))
     names = np.array(header, object)
     used = np.flatnonzero((names != "") | (cells != "").any(axis=0))
     index = pd.Index(cells[:, used[0]], dtype=object, name=names[used[0]].lstrip("# ") or None)
     return _frame(cells[:, used[1:]], index, pd.Index(names[used[1:]], dtype=object))
+
+
+def _read_cells(file: TableFile, first_line: int, width: int) -> np.ndarray:
+    """The rows that are not blank, all of one width."""
+    flat: list[str] = []
+    with file.open() as (text, _):
+        for row in file.split(islice(text, first_line, None)):
+            if len(row) > width and any(row[width:]):
+                raise InputError(
+                    f"the row {row[0]!r} of {file.path} has {len(row)} cells and the header "
+                    f"{width}; name every column, and quote cells that hold the separator"
+                )
+            flat += row if len(row) == width else (row + [""] * width)[:width]
+    cells = np.array(list(map(str.strip, flat)), object).reshape(-1, width)
+    return cells[(cells != "").any(axis=1)]
 
 
 def _frame(cells: np.ndarray, index: pd.Index, columns: pd.Index) -> pd.DataFrame:
