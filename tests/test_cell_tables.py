@@ -39,11 +39,15 @@ SAVINGS = {
 }
 
 
+def saved_as(file, saving):
+    new = file.with_suffix(".tsv.gz") if saving == "gzip" else file
+    new.write_bytes(SAVINGS[saving](file.read_bytes()))
+    return new
+
+
 @pytest.mark.parametrize("saving", SAVINGS)
 def test_redeconvs_matrix_and_metadata(cells, tmp_path, saving):
-    matrix, meta = write_redeconv(cells, tmp_path)
-    for file in (matrix, meta):
-        file.write_bytes(SAVINGS[saving](file.read_bytes()))
+    matrix, meta = (saved_as(file, saving) for file in write_redeconv(cells, tmp_path))
     assert_moments_of(summarize(matrix, cell_labels=meta), cells)
 
 
@@ -98,7 +102,8 @@ def test_tables_that_are_not_counts(cells, given):
 @pytest.mark.parametrize("saving", ["clean", "gzip"])
 def test_a_truncated_matrix_is_named(cells, tmp_path, saving):
     matrix, meta = write_redeconv(cells, tmp_path)
-    matrix.write_bytes(SAVINGS[saving](matrix.read_bytes())[:-150])
+    matrix = saved_as(matrix, saving)
+    matrix.write_bytes(matrix.read_bytes()[:-150])
     with pytest.raises(ct.InputError, match=r"matrix\.tsv"):
         summarize(matrix, cell_labels=meta)
 

@@ -20,6 +20,9 @@ def accumulate_sparse(
     totals: Floats,
     workers: Workers,
 ) -> None: ...
+def parse_number_rows(
+    lines: list[str], delimiter: str, is_number: list[bool], values: Floats, workers: Workers
+) -> list[str] | None: ...
 def accumulate_dense(
     values: NDArray[Any],
     by_cell: bool,

@@ -45,7 +45,7 @@ def connected(client: Any) -> Iterator[Any]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise InputError("`client` needs Dask: pip install 'celltally[dask]'") from None
+        raise InputError("`client` needs Dask: pip install 'dask[array,distributed]'") from None
     own = not isinstance(client, Client)
     if own:
         try:

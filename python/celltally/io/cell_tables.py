@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from .annotation import without_row_numbers
 from .dataset import Dataset, single_matrix
 from .label_table import LabelTable, names_in_common
 from .matrices import Matrix, compressed_matrix, memory_matrix
@@ -30,10 +31,10 @@ class Hints:
     def rows_are_cells(self, rows: pd.DataFrame, header: pd.Index) -> bool:
         if self.labels is None:
             return any(column in rows.columns for column in self.columns)
-        in_rows, in_header = (
-            names_in_common(self.labels, names)[0] for names in (rows.index, header)
-        )
-        return in_rows > in_header
+        in_header = names_in_common(self.labels, header)[0]
+        if 2 * in_header > len(header):
+            return False
+        return names_in_common(self.labels, rows.index)[0] > in_header
 
 
 def open_frame(frame: pd.DataFrame, hints: Hints) -> Dataset:
@@ -76,7 +77,7 @@ def open_text(path: Path, hints: Hints) -> Dataset:
         spool.append(values)
     if not annotations:
         raise InputError(f"{path} has no rows of counts")
-    rows = pd.concat(annotations)
+    rows = without_row_numbers(pd.concat(annotations))
     by_cell = hints.rows_are_cells(rows, header)
     shape = (len(rows), len(header)) if by_cell else (len(header), len(rows))
     offsets = np.cumsum(np.concatenate(spool.lengths))

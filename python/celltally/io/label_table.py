@@ -30,7 +30,7 @@ class LabelTable:
 def read_labels(given: Any) -> LabelTable:
     """The table, with any row names as its first column."""
     if isinstance(given, str | os.PathLike):
-        table = read_table(given, what="cell labels")
+        table = read_table(given, what="the cell labels", header=True)
         table = table.mask(table.isin(_WRITTEN_FOR_MISSING))
         return LabelTable(str(given), table.reset_index(allow_duplicates=True))
     if isinstance(given, Mapping | pd.Series):

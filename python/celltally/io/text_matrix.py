@@ -1,17 +1,18 @@
 """A matrix of any size in a text file or workbook, read a block of rows at a time."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import chain, islice
 from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 
+from .. import _core
 from ..arrays import Floats, PathLike
 from ..errors import InputError
 from ..progress import progress
+from ..threads import workers
 from .annotation import describes_genes
 from .numbers import NumberReader, holds_numbers, looks_numeric
 from .table_files import Row, TableFile, align_header, filled, is_comment, is_label
@@ -57,19 +58,14 @@ class TextMatrix:
             return None
         is_number = np.zeros(len(self.header), bool)
         is_number[self.number_columns] = True
-        runs = [(kind, len(list(run))) for kind, run in groupby(is_number.tolist())]
-        fields = [
-            (f"run{n}", float if kind else object, (size,)) for n, (kind, size) in enumerate(runs)
-        ]
-        try:
-            with warnings.catch_warnings(action="ignore", category=UserWarning):  # of blank lines
-                rows = np.loadtxt(lines, fields, None, self.file.delimiter, quotechar='"', ndmin=1)
-        except ValueError:
-            return None
-        cells, values = (
-            np.hstack([rows[name] for name, dtype, _ in fields if dtype is kind])
-            for kind in (object, float)
+        lines = [line for line in lines if line != "\n"]
+        values = np.empty((len(lines), len(self.number_columns)))
+        texts = _core.parse_number_rows(
+            lines, self.file.delimiter, is_number.tolist(), values, workers()
         )
+        if texts is None:
+            return None
+        cells = np.array(texts, object).reshape(len(lines), np.count_nonzero(~is_number))
         kept = np.searchsorted(np.flatnonzero(~is_number), self.text_columns)
         return cells[:, kept], values
 
