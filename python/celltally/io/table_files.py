@@ -22,10 +22,10 @@ from ..errors import InputError
 
 Row = list[str]
 
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
-    ".gz": igzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b\x08": igzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7z": lzma.open,
 }
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE: tuple[Any, ...] = (
@@ -51,13 +51,12 @@ def open_text(path: Path) -> Iterator[tuple[TextIO, Callable[[], int]]]:
     """A file's text, and a function that tells how many of its bytes have been read."""
     try:
         with path.open("rb") as raw:
-            inflate = _DECOMPRESSORS.get(path.suffix.lower())
+            inflate = _DECOMPRESSORS.get(raw.peek(3)[:3])
             with io.TextIOWrapper(inflate(raw) if inflate else raw, "utf-8-sig") as text:
                 yield text, raw.tell
     except UnicodeDecodeError:
         raise InputError(
-            f"{path} is not UTF-8 text; save it as UTF-8, or if it is compressed or a workbook, "
-            "give it the ending that says so"
+            f"{path} is not UTF-8 text; save the table as UTF-8, or as a workbook ending in .xlsx"
         ) from None
     except _DAMAGE as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
