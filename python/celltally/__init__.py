@@ -25,6 +25,7 @@ _EXPORTS = {
     "simulate_bulk": "analysis.simulation",
     "toy_study": "toy",
     "validate": "analysis.validation",
+    "write_report": "report",
 }
 
 __version__ = "0.1.0"
@@ -32,10 +33,12 @@ __all__ = list(_EXPORTS)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plotting":
+        return import_module(".plotting", __name__)
     if name not in _EXPORTS:
         raise AttributeError(f"module 'celltally' has no attribute {name!r}")
     return getattr(import_module(f".{_EXPORTS[name]}", __name__), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "plotting"]

@@ -24,6 +24,8 @@ COMMANDS = {
     "score": "compare fractions with a table of known ones",
     "associate": "test fractions against the groups or traits of a sample sheet",
     "differential": "compare cell types gene by gene, under CLTS and CP10K",
+    "plot": "draw a figure for print",
+    "report": "write the report of a saved result",
     "demo": "run on a simulated study, and show the estimate beside the truth",
 }
 

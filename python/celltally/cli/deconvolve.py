@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="labelled cells (one file or several), or a saved reference",
     )
     add("--out", required=True, metavar="DIR", help="the folder for the results")
+    add("--report", action="store_true", help="also write report.html: figures, warnings, methods")
     described = "; ".join(f"{name} is {summary}" for name, summary in METHODS.items())
     add("--method", choices=METHODS, help=f"{described} (default: {DEFAULT_METHOD})")
     add(
@@ -66,9 +67,9 @@ def _add_music_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: dict[str, Any]) -> None:
     from ..deconvolution import deconvolve
 
-    out, bulk = options.pop("out"), options.pop("bulk")
+    out, bulk, report = options.pop("out"), options.pop("bulk"), options.pop("report", False)
     reference = load_reference(options.pop("reference"), options)
     result = deconvolve(bulk[0] if len(bulk) == 1 else bulk, reference, **options)
-    result.save(out)
+    result.save(out, report=report)
     fitted, n_types = len(result.rna_fractions.dropna()), result.rna_fractions.shape[1]
     note(f"wrote {out}: {n_types} cell types in {fitted:,} of {len(result.samples):,} samples")

@@ -25,7 +25,7 @@ def run(options: dict[str, Any]) -> None:
 
     reference = Reference.from_cells(out / "cells.h5ad", cell_type="cell_type", sample="donor")
     result = deconvolve(out / "bulk.tsv", reference, unit="tpm")
-    result.save(out / "result")
+    result.save(out / "result", report=True)
 
     estimate, truth = 100 * result.fractions, 100 * study.truth
     beside = estimate.map("{:.1f}".format) + truth.map(" ({:4.1f})".format)
@@ -33,7 +33,8 @@ def run(options: dict[str, Any]) -> None:
     print(f"Simulated {reference}\n\nPercent of cells: estimate (truth)")
     print(beside.rename_axis(index=None, columns=None).to_string())
     print(f"\nRoot mean square error: {error:.1f} points. The results are in {out / 'result'}.")
+    print(f"To see the figures, open {out / 'result' / 'report.html'} in a browser.")
     print(
         f"The same from the shell:\n  celltally deconvolve {out / 'bulk.tsv'} --reference "
-        f"{out / 'cells.h5ad'} --cell-type cell_type --sample donor --unit tpm --out out"
+        f"{out / 'cells.h5ad'} --cell-type cell_type --sample donor --unit tpm --report --out out"
     )

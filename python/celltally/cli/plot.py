@@ -1,0 +1,57 @@
+"""Draw a figure from a saved result, reference or analysis."""
+
+import argparse
+from typing import Any
+
+from ..decisions import note
+from ..errors import InputError
+from ..io.atomic import refuse_to_overwrite, replacing_file
+from ..plotting import FIGURES, plot
+from .arguments import take
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = "figures:" + "".join(f"\n  {name:19}{text}" for name, text in FIGURES.items())
+    add = parser.add_argument
+    add("name", choices=FIGURES, metavar="NAME", help="one of the figures below")
+    add("source", metavar="SOURCE", help="the folder or file that another command wrote")
+    add("--out", required=True, metavar="FILE", help=".png, .pdf, .svg, .tiff or .jpg")
+    add("--data", metavar="FILE", help="also write what the figure shows, as a tidy table")
+    add("--dpi", type=float, metavar="N", help="dots per inch (default: 300)")
+    add = parser.add_argument_group("for the figures that take them").add_argument
+    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    add("--cell-types", **several, metavar="TYPE", help="show only these types")
+    add("--samples", **several, metavar="SAMPLE", help="show only these samples")
+    add("--rna", action="store_true", help="shares of RNA, not of cells")
+    add("--colors", **several, type=_color, metavar="TYPE=COLOR", help="as in B=#0072b2")
+    add("--sheet", metavar="TABLE", help="the sample sheet")
+    add("--group", metavar="COLUMN", help="the sheet's column of groups")
+    add("--trait", metavar="COLUMN", help="the sheet's column of numbers")
+    add("--control", metavar="GROUP", help="the group that the others are compared with")
+    add("--covariates", **several, metavar="COLUMN", help="adjust for these columns")
+    add("--categorical", **several, metavar="COLUMN", help="covariates whose numbers are names")
+    add("--truth", metavar="TABLE", help="the known shares, samples by types")
+    add("--method", metavar="NAME", help="which of a validation's methods (default: the first)")
+    add("--genes-per-type", type=int, metavar="N", help="signature genes to show")
+
+
+def _color(text: str) -> tuple[str, str]:
+    cell_type, equals, color = text.rpartition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write {text!r} as TYPE=COLOR")
+    return cell_type, color
+
+
+def run(options: dict[str, Any]) -> None:
+    outputs, quality = take(options, "out", "data"), take(options, "dpi")
+    if outputs["out"] == outputs.get("data"):
+        raise InputError("`out` and `data` name one file; give each its own")
+    for path in outputs.values():
+        refuse_to_overwrite(path, [options.get(name) for name in ("source", "sheet", "truth")])
+    figure = plot(**options)
+    figure.save(outputs["out"], **quality)
+    if "data" in outputs:
+        with replacing_file(outputs["data"]) as draft:
+            figure.data.to_csv(draft, sep="\t", index=False)
+    note(f"wrote {' and '.join(outputs.values())}")

@@ -1,0 +1,18 @@
+"""Write the report of a saved result: one page that needs no other file."""
+
+import argparse
+from typing import Any
+
+from ..decisions import note
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("result", metavar="DIR", help="the folder that deconvolve wrote")
+    parser.add_argument("--out", required=True, metavar="FILE", help="the .html file to write")
+
+
+def run(options: dict[str, Any]) -> None:
+    from ..report import write_report
+
+    write_report(options["result"], options["out"])
+    note(f"wrote {options['out']}")

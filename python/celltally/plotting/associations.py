@@ -1,0 +1,168 @@
+"""Fractions beside a sample sheet's groups or traits, with the tests that `associate` makes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ..analysis.association import Association, associate
+from ..analysis.estimates import as_names
+from ..errors import InputError
+from . import canvas
+from .canvas import Plot
+from .colors import INK
+from .sources import Colors, Names, as_result, load, shares, type_colors
+from .text import label, labels
+
+_MOST_EFFECTS = 3  # lines above a panel
+
+
+def by_group(
+    result: Any,
+    *,
+    sheet: Any,
+    group: str,
+    covariates: Names = None,
+    categorical: Names = None,
+    control: str | None = None,
+    cell_types: Names = None,
+    rna: bool = False,
+    colors: Colors = None,
+) -> Plot:
+    """A box plot for each type, with each group's difference from the control.
+
+    Args:
+        result: A Result or its folder.
+        sheet: A sample sheet, as a DataFrame or a file.
+        group: The column of `sheet` that holds the groups.
+        covariates: Columns to adjust for.
+        categorical: Covariates whose numbers are names of groups.
+        control: The group that the others are compared with.
+        cell_types: The types to show and test.
+        rna: Use shares of RNA, not of cells.
+        colors: Colours by type, in place of the palette's.
+    """
+    groups = [group, *as_names(categorical)]
+    options = {"trait": group, "covariates": covariates, "categorical": groups, "control": control}
+    return _test_and_draw(result, sheet, rna, colors, cell_types=cell_types, **options)
+
+
+def by_trait(
+    result: Any,
+    *,
+    sheet: Any,
+    trait: str,
+    covariates: Names = None,
+    categorical: Names = None,
+    cell_types: Names = None,
+    rna: bool = False,
+    colors: Colors = None,
+) -> Plot:
+    """A scatter plot for each type, with the fitted line and its slope.
+
+    Args:
+        result: A Result or its folder.
+        sheet: A sample sheet, as a DataFrame or a file.
+        trait: The column of `sheet` that holds the trait.
+        covariates: Columns to adjust for.
+        categorical: Covariates whose numbers are names of groups.
+        cell_types: The types to show and test.
+        rna: Use shares of RNA, not of cells.
+        colors: Colours by type, in place of the palette's.
+    """
+    options = {"trait": trait, "covariates": covariates, "categorical": categorical}
+    return _test_and_draw(result, sheet, rna, colors, cell_types=cell_types, **options)
+
+
+def _test_and_draw(result: Any, sheet: Any, rna: bool, colors: Colors, **options: Any) -> Plot:
+    result = as_result(result)
+    tested = associate(result, sheet, rna=rna or result.cell_fractions is None, **options)
+    table, title = shares(result, rna)
+    return _draw(tested, title, type_colors(table.columns, result.run, colors))
+
+
+def association(association: Any, *, colors: Colors = None) -> Plot:
+    """What `by_group` or `by_trait` draws, for tests that are already made.
+
+    Args:
+        association: An Association or its folder.
+        colors: Colours by type, in place of the palette's.
+    """
+    tested = load(association, Association)
+    title = f"Share of {'RNA' if tested.run['settings'].get('rna') else 'cells'} (%)"
+    return _draw(tested, title, type_colors(tested.table["cell_type"], tested.run, colors))
+
+
+def _draw(tested: Association, title: str, colors: dict[str, str]) -> Plot:
+    types, x = list(tested.table["cell_type"].unique()), label(tested.trait)
+    if tested.covariates:
+        title = title.replace("Share", "Adjusted share")
+        x += f"\nadjusted for {label(', '.join(tested.covariates), 50, 2)}"
+    if tested.continuous:
+        plot, panels = canvas.panels(types, x, title, height=2.0)
+    else:
+        levels = [tested.table["control"].iloc[0], *tested.table["level"].unique()]
+        if len(levels) > canvas.MOST_GROUPS:
+            raise InputError(f"{tested.trait!r} has {len(levels):,} groups, too many to draw")
+        names, width = labels(levels, 20), max(1.75, 0.5 + 0.25 * len(levels))
+        room = (width - 0.45) / len(levels)
+        height = 1.7 + 0.1 * min(len(levels), 4) + canvas.column_names_height(names, room)
+        plot, panels = canvas.panels(types, x, title, width=width, height=height)
+    for axes, name in zip(panels, types, strict=True):
+        data, tests = (part[part["cell_type"] == name] for part in (tested.data, tested.table))
+        if tested.continuous:
+            _line(axes, data, tests["effect"].iloc[0], colors[name])
+        else:
+            _boxes(axes, data, levels, colors[name])
+            canvas.name_columns(axes, names, room)
+        canvas.remark(axes, _effects(tests, tested.continuous, corrected=len(tested.table) > 1))
+    return canvas.finish(plot, tested.data, colors)
+
+
+def _line(axes: Axes, data: pd.DataFrame, slope: float, color: str) -> None:
+    x, y = data["value"].to_numpy(float), 100 * data["adjusted"].to_numpy()
+    canvas.points(axes, x, y, color)
+    ends = np.array([x.min(), x.max()])
+    axes.plot(ends, y.mean() + 100 * slope * (ends - x.mean()), color=INK, lw=1, zorder=4)
+
+
+def _boxes(axes: Axes, data: pd.DataFrame, levels: list[str], color: str) -> None:
+    x, y = pd.Index(levels).get_indexer(data["value"]), 100 * data["adjusted"].to_numpy()
+    thin = {"color": INK, "linewidth": 0.6}
+    axes.boxplot(
+        [y[x == place] for place in range(len(levels))],
+        positions=range(len(levels)),
+        widths=0.6,
+        showfliers=False,
+        showcaps=False,
+        boxprops=thin,
+        whiskerprops=thin,
+        medianprops=thin | {"linewidth": 1.3},
+        zorder=4,
+    )
+    canvas.points(axes, x + np.random.default_rng(0).uniform(-0.22, 0.22, len(x)), y, color)
+
+
+def _effects(tests: pd.DataFrame, continuous: bool, corrected: bool) -> str:
+    """In percentage points, with the 95% interval."""
+    p_name = "adjusted p" if corrected else "p"
+    if tests["p_adjusted"].isna().all():
+        return "not tested"
+    if len(tests) > _MOST_EFFECTS:
+        return f"least {p_name} {_p_text(tests['p_adjusted'].min())}"
+    if len(tests) > 1:
+        rows = zip(labels(tests["level"], 10), tests["effect"], tests["p_adjusted"], strict=True)
+        return "\n".join(f"{name} {_points(by)}, adj. p {_p_text(p)}" for name, by, p in rows)
+    test = tests.iloc[0]
+    effect = f"{_points(test['effect'])} ({_points(test['lower'])} to {_points(test['upper'])})"
+    what = "points per unit" if continuous else "points"
+    return f"{effect}\n{what}, {p_name} {_p_text(test['p_adjusted'])}"
+
+
+def _points(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):+g}".replace("-", "\N{MINUS SIGN}")
+
+
+def _p_text(p: float) -> str:
+    return "< 1e-16" if p < 1e-16 else f"= {p:.2g}"

@@ -1,0 +1,51 @@
+"""Differential expression under the two normalizations."""
+
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.lines import Line2D
+
+from ..errors import InputError, listing
+from ..io.tables import numeric, read_table
+from . import canvas
+from .canvas import Plot
+from .colors import ALERT, BLUE, INK, MUTED
+
+_FOLDS = ["log2_fold_cp10k", "log2_fold_clts"]
+_NEEDED = [*_FOLDS, "call_cp10k", "call_clts", "flipped"]
+_KINDS = {"same call": "#aab4be", "called by one": BLUE, "direction flips": ALERT}
+
+
+def fold_changes(table: Any) -> Plot:
+    """Each gene's fold change under CLTS against that under CP10K, marking those that flip.
+
+    Args:
+        table: What `differential_expression` returns, as a DataFrame or a file.
+    """
+    if isinstance(table, str | os.PathLike):
+        table = read_table(table, what="the fold changes").rename_axis("gene").reset_index()
+    if not isinstance(table, pd.DataFrame) or not set(_NEEDED) <= set(table):
+        raise InputError(f"the table of fold changes needs the columns {listing(_NEEDED)}")
+    folds = numeric(table[_FOLDS], what="the fold changes").set_axis(table.index)
+    flipped = table["flipped"].astype(str).str.lower() == "true"
+    one, flips = list(_KINDS)[1:]
+    kind = np.select(
+        [flipped, table["call_cp10k"] != table["call_clts"]], [flips, one], "same call"
+    )
+    data = table.assign(**folds, kind=kind)[np.isfinite(folds).all(axis=1)]
+
+    plot = canvas.new_plot(4.4, 4.2)
+    axes, key = canvas.style(plot.add_subplot()), {}
+    for name, color in _KINDS.items():
+        part = data[data["kind"] == name]
+        size = np.clip(200 / (len(data) + 1) ** 0.5, 3, 14) * (2 if name == flips else 1)
+        canvas.points(axes, part[_FOLDS[0]], part[_FOLDS[1]], color, s=size, alpha=0.7)
+        key[f"{name} ({len(part):,})"] = Line2D([], [], color=color, marker="o", ms=4, ls="")
+    axes.axhline(0, color=MUTED, lw=0.5)
+    axes.axvline(0, color=MUTED, lw=0.5)
+    axes.axline((0, 0), slope=1, color=INK, lw=0.6, linestyle="--", zorder=4)
+    axes.set(xlabel="log₂ fold change under CP10K", ylabel="log₂ fold change under CLTS")
+    canvas.add_key(plot, key, "outside upper center")
+    return canvas.finish(plot, data)

@@ -1,0 +1,149 @@
+"""What a reference holds: its samples' scales, its signature and its types' likeness."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..analysis.estimates import tidy
+from ..clts import MIN_GROUP_CELLS
+from ..deconvolution import as_reference
+from ..errors import InputError
+from ..reference import Reference
+from ..signatures import Signature, signature
+from ..type_tree import linkage
+from . import canvas
+from .canvas import MOST_NAMES, Plot
+from .colors import INK, MUTED, palette
+from .heatmaps import heatmap
+from .sources import Colors, Names, chosen
+from .text import inches, label, labels
+
+_MOST_PANELS = 24
+
+
+def clts_scatter(reference: Any, *, samples: Names = None, colors: Colors = None) -> Plot:
+    """Each type's mean counts per cell in each sample against the baseline's, with CLTS's line.
+
+    Args:
+        reference: A Reference or its file.
+        samples: The samples to show. By default all, or the 24 that agree least with the baseline.
+        colors: Colours by type, in place of the palette's.
+    """
+    reference = _with_samples(reference)
+    clts, colors = reference.clts, palette(reference.cell_types, colors)
+    others = clts.fits.drop(clts.baseline)
+    data = tidy(size=clts.sizes, cells=clts.cell_counts)
+    data["baseline_size"] = data["cell_type"].map(clts.sizes.loc[clts.baseline])
+    data = data.dropna().join(clts.fits[["slope", "intercept", "correlation"]], on="sample")
+    x = f"Thousand counts per cell in {label(clts.baseline, 28)}"
+    if samples is None and len(others) > _MOST_PANELS:
+        x += f" (the {_MOST_PANELS} of {len(others):,} samples that agree least)"
+        samples = others["correlation"].sort_values().index[:_MOST_PANELS]
+    if clts.cell_counts.isin(range(1, MIN_GROUP_CELLS)).any(axis=None):
+        x += f"\nhollow: under {MIN_GROUP_CELLS} cells"
+    names = chosen(others.index if samples is None else samples, reference.samples, "samples")
+    plot, panels = canvas.panels(names, x, "Thousand counts per cell", height=1.75)
+    few_in_baseline = clts.cell_counts.loc[clts.baseline] < MIN_GROUP_CELLS
+    for axes, name in zip(panels, names, strict=True):
+        part, fit = data[data["sample"] == name], clts.fits.loc[name]
+        small = (part["cells"] < MIN_GROUP_CELLS) | part["cell_type"].map(few_in_baseline)
+        edges = part["cell_type"].map(colors)
+        x, y = part["baseline_size"] / 1e3, part["size"] / 1e3
+        axes.scatter(x, y, 18, list(edges.mask(small, "white")), edgecolors=list(edges), zorder=3)
+        reach = np.array([0, 1.12 * clts.sizes.loc[clts.baseline].max()])
+        axes.plot(reach / 1e3, (fit["slope"] * reach + fit["intercept"]) / 1e3, c=MUTED, lw=0.8)
+        axes.set(xlim=reach / 1e3, ylim=(0, None))
+        agreement = f", r = {fit['correlation']:.2f}" if pd.notna(fit["correlation"]) else ""
+        canvas.remark(axes, f"slope {fit['slope']:.2f}{agreement}")
+    if len(colors) <= canvas.MOST_KEYED:
+        types = labels(colors)
+        canvas.add_key(plot, dict(zip(types, colors.values(), strict=True)))
+        height = max(plot.get_figheight(), 0.18 * len(types) + 0.3)
+        plot.set_size_inches(plot.get_figwidth() + inches(types) + 0.5, height)
+    return canvas.finish(plot, data[data["sample"].isin(names)], colors)
+
+
+def clts_correlation(reference: Any) -> Plot:
+    """The correlation of the types' sizes between samples. Grey pairs share too few types.
+
+    Args:
+        reference: A Reference or its file.
+    """
+    table = _with_samples(reference).clts.correlations
+    lowest = min(0.8, np.floor(10 * table.fillna(1).min(axis=None)) / 10)
+    plot, axes = heatmap(table, "Correlation of cell sizes", (lowest, 1), "{:.2f}")
+    grey = "; grey: too few types in common" if table.isna().any(axis=None) else ""
+    axes.set_xlabel(f"{len(table):,} samples{grey}")
+    return canvas.finish(plot, tidy(correlation=table).rename(columns={"cell_type": "other"}))
+
+
+def _with_samples(source: Any) -> Reference:
+    reference = as_reference(source)
+    if len(reference.samples) < 2:
+        raise InputError("CLTS compares samples, and the reference has one; set `sample` to donors")
+    return reference
+
+
+def signature_heatmap(reference: Any, *, genes_per_type: int | None = None) -> Plot:
+    """The mean of each type's best signature genes in every type, as a share of the gene's highest.
+
+    Args:
+        reference: A Reference or its file, or a Signature.
+        genes_per_type: By default as many as can be named.
+    """
+    found = reference if isinstance(reference, Signature) else signature(as_reference(reference))
+    relative = found.mean.div(found.mean.max(axis=1), axis=0).fillna(0)
+    types, markers = relative.columns, found.markers
+    if markers is None:  # a saved table does not tell its genes' ranks
+        by_contrast = relative.loc[relative.sum(axis=1).sort_values(kind="stable").index]
+        markers = pd.DataFrame({"gene": by_contrast.index, "cell_type": by_contrast.idxmax(axis=1)})
+        markers = markers.sort_values("cell_type", key=types.get_indexer, kind="stable")
+    count = max(48 // len(types), 1) if genes_per_type is None else genes_per_type
+    if count < 1:
+        raise InputError("`genes_per_type` must be at least 1")
+    genes = markers.drop_duplicates("gene").groupby("cell_type").head(count)["gene"]
+    table = relative.loc[genes]
+    plot, axes = heatmap(100 * table.T, "% of the gene's highest", (0, 100))
+    if len(table) > MOST_NAMES:
+        axes.set_xlabel(f"{len(table):,} signature genes")
+    data = tidy(mean=found.mean.loc[genes], relative=table)
+    return canvas.finish(plot, data.rename(columns={"sample": "gene"}))
+
+
+def type_tree(reference: Any, *, colors: Colors = None) -> Plot:
+    """The types joined by complete linkage of their log profiles. Those that join first are alike.
+
+    Args:
+        reference: A Reference or its file.
+        colors: Colours by type, in place of the palette's.
+    """
+    from scipy.cluster.hierarchy import dendrogram
+
+    reference = as_reference(reference)
+    tree = dendrogram(linkage(reference), no_plot=True)
+    types, colors = reference.cell_types[tree["leaves"]], palette(reference.cell_types, colors)
+    distance, position = np.array(tree["dcoord"]), (np.array(tree["icoord"]) - 5) / 10
+    names = labels(types)
+    plot = canvas.new_plot(
+        3.4 + inches(names), np.clip(4 / len(names), 0.15, 0.3) * len(names) + 0.6
+    )
+    axes = canvas.style(plot.add_subplot())
+    axes.plot(distance.T, position.T, color=INK, lw=0.8)
+    leaves = np.zeros(len(types)), range(len(types))
+    axes.scatter(*leaves, 30, [colors[name] for name in types], clip_on=False, zorder=3)
+    canvas.name_rows(axes, names)
+    axes.yaxis.tick_right()
+    axes.tick_params(axis="y", length=0, pad=7)
+    axes.spines["left"].set_visible(False)
+    axes.set(xlim=(1.03 * distance.max() or 1, 0), xlabel="Distance between log profiles")
+    ends = {
+        "x": distance[:, :-1],
+        "y": position[:, :-1],
+        "xend": distance[:, 1:],
+        "yend": position[:, 1:],
+    }
+    data = pd.DataFrame({name: values.ravel() for name, values in ends.items()})
+    # The segments that touch a leaf carry its name.
+    leaf = data["y"].where(data["x"] == 0, data["yend"].where(data["xend"] == 0))
+    return canvas.finish(plot, data.assign(cell_type=leaf.map(dict(enumerate(types)))), colors)

@@ -1,0 +1,60 @@
+"""Users' names as labels: never read as mathematics, and never too long for the figure."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from itertools import takewhile
+from typing import Any
+
+from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.textpath import text_to_path
+
+SIZE = 8  # points
+_FONTS = ("DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
+
+
+@cache
+def fonts() -> list[str]:
+    """Matplotlib's own font, then those installed for the scripts that it lacks."""
+    installed = {font.name for font in fontManager.ttflist}
+    return [name for name in _FONTS if name in installed]
+
+
+def labels(names: Iterable[Any], width: int = 44, lines: int = 1) -> list[str]:
+    """The names on at most `lines` lines of `width` letters. Those that differ still differ."""
+    texts = [" ".join(str(name).split()) for name in names]
+    fitted = [_fit(text, width, lines) for text in texts]
+    for clash, count in Counter(fitted).items():
+        if count > 1:
+            alike = [number for number, label in enumerate(fitted) if label == clash]
+            letters = zip(*(texts[number] for number in alike), strict=False)
+            shared = len(list(takewhile(lambda column: len(set(column)) == 1, letters)))
+            room = max((width - 4) * lines, 6) // 2
+            for number in alike if shared > room else ():
+                head, rest = texts[number][:room], texts[number][shared - room // 3 :]
+                rest = rest if len(rest) <= room else rest[:room] + "…"
+                fitted[number] = ("…\n" if lines > 1 else "…").join([head, rest])
+    return [label.replace("$", r"\$") for label in fitted]
+
+
+def label(name: Any, width: int = 44, lines: int = 1) -> str:
+    return labels([name], width, lines)[0]
+
+
+def inches(shown: Iterable[str]) -> float:
+    """The width of the widest label."""
+    font = FontProperties(family=fonts(), size=SIZE)
+    longest = sorted((line for text in shown for line in text.splitlines()), key=len)[-4:]
+    measure = text_to_path.get_text_width_height_descent
+    return max((measure(line, font, False)[0] for line in longest), default=0) / 72
+
+
+def _fit(text: str, width: int, lines: int) -> str:
+    """Cuts from the middle, since names tend to differ at their ends."""
+    parts = textwrap.wrap(text, width)
+    if len(parts) > lines:
+        rest = " ".join(parts[lines - 1 :]) if lines > 1 else text
+        head = width // 2 if lines == 1 else 0
+        parts[lines - 1 :] = [f"{rest[:head]}…{text[head + 1 - width :]}"]
+    return "\n".join(parts)

@@ -1,0 +1,171 @@
+"""One self-contained page about a result."""
+
+import base64
+import re
+from collections.abc import Callable
+from functools import partial
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from markupsafe import Markup, escape
+
+from .. import plotting
+from ..arrays import PathLike
+from ..errors import InputError
+from ..io.atomic import refuse_to_overwrite, replacing_file
+from ..plotting.fits import fit_measures
+from ..plotting.sources import as_result, shares, type_colors
+from ..result import Result
+from .cautions import confused_pairs, flagged_samples, standing_cautions, unexplained_genes
+from .methods import describe_methods
+
+_MOST_ROWS, _MOST_CELLS = 100, 2000  # of a table; the files beside the report hold the rest
+_MOST_TYPES_DRAWN = 60
+
+
+def write_report(result: Any, path: PathLike) -> None:
+    """Write the result, the decisions, the warnings and a methods paragraph as one HTML file.
+
+    Args:
+        result: A Result or its folder.
+        path: The file to write, ending in .html.
+    """
+    if PurePath(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"the report is a web page; end {path} in .html")
+    refuse_to_overwrite(path, [result])
+    page = render(as_result(result))
+    with replacing_file(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def render(result: Result) -> str:
+    """The report's HTML. It has no script, and fetches nothing."""
+    table, axis = shares(result)
+    run = _without_folders(result.run)
+    methods, citations = describe_methods(run, result)
+    rows = max(min(_MOST_ROWS, _MOST_CELLS // table.shape[1]), 1)
+    return (
+        templates()
+        .get_template("report.html")
+        .render(
+            run=run,
+            what="cells" if "cells" in axis else "RNA",
+            types=_type_rows(result, table, run),
+            samples=_sample_rows(result, table.head(rows)),
+            sums=_sum_rows(result, table.index[:rows]),
+            count=len(table),
+            fitted=len(table.dropna()),
+            has_intervals=result.intervals is not None,
+            figures=_figures(result, table),
+            flagged=flagged_samples(result),
+            confused=confused_pairs(result),
+            unexplained=unexplained_genes(result),
+            cautions=standing_cautions(result),
+            methods=methods,
+            citations=citations,
+        )
+    )
+
+
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": _percent, "number": _number, "message": _message}
+    environment.globals["style"] = Markup(stylesheet())
+    return environment
+
+
+def stylesheet() -> str:
+    return files(__name__).joinpath("style.css").read_text(encoding="utf-8")
+
+
+def _without_folders(run: dict[str, Any]) -> dict[str, Any]:
+    """A report gets passed on, so it names the input files but not where their owner keeps them."""
+    sources = ", ".join(run["inputs"][part]["source"] for part in ("bulk", "reference"))
+    paths = [PurePath(text) for text in [*sources.split(", "), *map(str, run["settings"].values())]]
+    absolute = [path for path in paths if path.is_absolute() and path.parent.name]
+    folders = {str(folder) for path in absolute[:50] for folder in path.parents if folder.name}
+    if not folders:
+        return run
+    longest_first = "|".join(map(re.escape, sorted(folders, key=len, reverse=True)))
+    return rewritten(run, partial(re.compile(rf"(?:{longest_first})[/\\]").sub, ""))
+
+
+def rewritten(record: Any, rewrite: Callable[[str], str]) -> Any:
+    """A run's record with every text in it rewritten."""
+    if isinstance(record, dict):
+        return {key: rewritten(item, rewrite) for key, item in record.items()}
+    if isinstance(record, list):
+        return [rewritten(item, rewrite) for item in record]
+    return rewrite(record) if isinstance(record, str) else record
+
+
+def _figures(result: Result, table: pd.DataFrame) -> dict[str, str]:
+    figures = {}
+    if table.notna().any(axis=None):
+        types = table.columns[table.columns.isin(table.mean().nlargest(_MOST_TYPES_DRAWN).index)]
+        figures["composition"] = plotting.composition(result, cell_types=types)
+        if result.intervals is not None:
+            figures["intervals"] = plotting.intervals(result, cell_types=types)
+    if fit_measures(result.samples):
+        figures["diagnostics"] = plotting.diagnostics(result)
+    return {name: _embedded(figure) for name, figure in figures.items()}
+
+
+def _embedded(figure: Any) -> Any:
+    image = base64.b64encode(figure.to_bytes("svg", 200)).decode()
+    width, height = np.round(120 * figure.get_size_inches()).astype(int)
+    return {"source": f"data:image/svg+xml;base64,{image}", "width": width, "height": height}
+
+
+def _type_rows(result: Result, table: pd.DataFrame, run: dict[str, Any]) -> list[dict[str, Any]]:
+    colors = type_colors(table.columns, result.run, None)
+    known = run["inputs"]["reference"]["cell_types"]
+    genes = result.tables.get("driving_genes", pd.DataFrame(columns=["cell_type", "gene"]))
+    leading = genes.groupby("cell_type")["gene"].agg(lambda names: ", ".join(names[:6]))
+    return [
+        {"name": name, "color": colors[name], "genes": leading.get(name, "")}
+        | {"mean": column.mean(), "lowest": column.min(), "highest": column.max()}
+        | known[name]
+        for name, column in table.items()
+    ]
+
+
+def _sample_rows(result: Result, table: pd.DataFrame) -> list[tuple[str, str, list[Any]]]:
+    """Each sample's name and status, and for each type a fraction with its bounds."""
+    parts = [table.to_numpy()] * 3
+    if result.intervals is not None:
+        bounds = result.intervals[["lower", "upper"]].head(table.size).to_numpy()
+        parts[1:] = bounds.T.reshape(2, *table.shape)
+    return list(zip(table.index, result.samples["status"], np.dstack(parts).tolist(), strict=False))
+
+
+def _sum_rows(result: Result, samples: pd.Index) -> list[dict[str, Any]]:
+    sums = result.tables.get("sums")
+    return [] if sums is None else sums[sums["sample"].isin(samples)].to_dict("records")
+
+
+def _percent(share: float) -> str:
+    return "\N{EN DASH}" if pd.isna(share) else f"{100 * share:.1f}"
+
+
+def _number(value: float | None) -> str:
+    if value is None or pd.isna(value):
+        return "\N{EN DASH}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _message(text: str) -> Markup:
+    """A line of the log as a sentence, with the options that it names set as code."""
+    first = text.split(" ", 1)[0]
+    sentence = text[:1].upper() + text[1:] if first.isalpha() and first.islower() else text
+    return Markup(re.sub(r"`([a-z_]+)`", r"<code>\1</code>", str(escape(sentence))))
