@@ -1,5 +1,7 @@
 #include "bindings.hpp"
+#include "joint/excess.hpp"
 #include "joint/gene_fit.hpp"
+#include "joint/grouping.hpp"
 #include "joint/sample_fit.hpp"
 #include "joint/shrinkage.hpp"
 
@@ -17,6 +19,8 @@ void bind_joint(py::module_& module) {
   module.def("build_profiles", &build_profiles, "moments"_a, "genes"_a, "molecules_per_unit"_a,
              "workers"_a, ReleaseGil());
   module.def("shrunken_means", &shrunken_means, "profiles"_a, "workers"_a, ReleaseGil());
+  module.def("group_types", &group_types, "mean"_a, "noise"_a, "cells"_a, "molecules"_a,
+             "thin_cells"_a, "heights"_a, "workers"_a, ReleaseGil());
   module.def("detection_limits", &detection_limits, "bulk"_a, "workers"_a, ReleaseGil());
 
   py::class_<SampleFits>(module, "SampleFits")
@@ -27,7 +31,7 @@ void bind_joint(py::module_& module) {
   module.def(
       "fit_samples",
       [](const MatrixView& profiles, const VectorView& floor, const VectorView& variance,
-         const VectorView& weight, const RowMatrixView& bulk, const VectorView& limits,
+         const RowMatrixView& weight, const RowMatrixView& bulk, const VectorView& limits,
          const RowMatrixView& start, int max_steps, double tolerance, bool with_information,
          const Workers& workers) {
         return fit_samples({profiles, floor, variance, weight}, {bulk, limits}, start,
@@ -50,6 +54,13 @@ void bind_joint(py::module_& module) {
       },
       "profiles"_a, "floor"_a, "bulk"_a, "limits"_a, "amounts"_a, "bias_sd"_a, "shift_sd"_a,
       "noise_sd"_a, "workers"_a, ReleaseGil());
+
+  py::class_<Excess>(module, "Excess")
+      .def_readonly("share", &Excess::share)
+      .def_readonly("genes", &Excess::genes)
+      .def_readonly("gene_shares", &Excess::gene_shares);
+  module.def("find_excess", &find_excess, "ceilings"_a, "amounts"_a, "allowances"_a, "bulk"_a,
+             "n_listed"_a, "workers"_a, ReleaseGil());
 }
 
 }  // namespace celltally

@@ -37,12 +37,13 @@ CELLTALLY_VECTORIZED double linearize(const double* bulk, const double* gene_wei
 class Fitter {
  public:
   explicit Fitter(const GeneModel& model)
-      : model_(model), weight_(model.weight.size()), target_(model.weight.size()) {}
+      : model_(model), weight_(model.floor.size()), target_(model.floor.size()) {}
 
   void load(const Samples& samples, Index sample) {
     const auto values = samples.values.row(sample).transpose().array();
     bulk_ = (values >= 0).select(values, 0.0);
-    gene_weight_ = (values >= 0).select(model_.weight, 0.0);
+    const auto weight = model_.weight.row(model_.weight.rows() > 1 ? sample : 0).transpose();
+    gene_weight_ = (values >= 0).select(weight, 0.0);
     limit_ = samples.limits[sample];
   }
 
@@ -114,8 +115,9 @@ SampleFits fit_samples(const GeneModel& model, const Samples& samples, const Row
   const bool from_afar = start.size() == 0;
   require(n_genes > 0 && n_types > 0 && stopping.max_steps > 0, "there is nothing to fit");
   require(model.floor.size() == n_genes && model.variance.size() == n_genes &&
-              model.weight.size() == n_genes && samples.values.cols() == n_genes,
+              model.weight.cols() == n_genes && samples.values.cols() == n_genes,
           "the genes do not match");
+  require(model.weight.rows() == 1 || model.weight.rows() == n_samples, "weights do not match");
   require(samples.limits.size() == n_samples, "each sample needs a detection limit");
   require(from_afar || (start.rows() == n_samples && start.cols() == n_types),
           "the start must be samples by types");

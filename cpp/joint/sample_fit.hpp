@@ -9,10 +9,10 @@ constexpr double kTail = 5;  // the degrees of freedom of the t distribution
 
 // One row per gene.
 struct GeneModel {
-  MatrixView profiles;  // by types
-  VectorView floor;     // a share of the RNA that is added inside both logarithms
-  VectorView variance;  // of the log residual
-  VectorView weight;
+  MatrixView profiles;   // by types
+  VectorView floor;      // a share of the RNA that is added inside both logarithms
+  VectorView variance;   // of the log residual
+  RowMatrixView weight;  // one row for all samples, or one for each
 };
 
 // Samples by genes, with NaN where a value is missing.

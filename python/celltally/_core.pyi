@@ -134,6 +134,15 @@ def build_profiles(
     moments: Moments, genes: Integers, molecules_per_unit: float, workers: Workers
 ) -> JointProfiles: ...
 def shrunken_means(profiles: JointProfiles, workers: Workers) -> Floats: ...
+def group_types(
+    mean: Floats,
+    noise: Floats,
+    cells: Floats,
+    molecules: Floats,
+    thin_cells: float,
+    heights: Floats,
+    workers: Workers,
+) -> list[Integers]: ...
 def detection_limits(bulk: Floats, workers: Workers) -> Floats: ...
 
 class SampleFits:
@@ -155,6 +164,20 @@ def fit_samples(
     with_information: bool,
     workers: Workers,
 ) -> SampleFits: ...
+
+class Excess:
+    share: Floats
+    genes: Integers
+    gene_shares: Floats
+
+def find_excess(
+    ceilings: Floats,
+    amounts: Floats,
+    allowances: Floats,
+    bulk: Floats,
+    n_listed: int,
+    workers: Workers,
+) -> Excess: ...
 
 class GeneFits:
     profiles: Floats

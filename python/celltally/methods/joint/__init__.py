@@ -8,10 +8,11 @@ import numpy as np
 from ...problem import Problem
 from ..base import Fit
 from .calibration import learn_type_factors
-from .cohort import refit_batches
+from .confusions import find_confusions
 from .inputs import read_batches, read_known_fractions, read_sums
-from .intervals import Uncertainty
+from .intervals import find_intervals
 from .panel import choose_panel
+from .refit import refit
 from .screening import screen_samples
 from .unexplained import find_unexplained
 
@@ -31,28 +32,25 @@ def fit(problem: Problem, options: Options) -> Fit:
     sums = read_sums(problem.reference, options.sums)
     known = read_known_fractions(problem, options.known_fractions, sums)
 
-    panel = choose_panel(problem)
-    alone = screen_samples(problem, panel, options.force)
-    rna, converged = refit_batches(panel, alone, batches)
-    unexplained, unexplained_genes = find_unexplained(problem, panel, alone.amounts)
-    rna[~alone.answered] = np.nan
+    reference, panel = problem.reference, choose_panel(problem)
+    first = screen_samples(problem, panel, options.force)
+    rna, converged = refit(reference, panel, first, batches)
 
-    sizes, tables = problem.reference.sizes, {}
+    sizes, tables = reference.sizes, {}
     if known is not None:
         tables["type_factors"] = learn_type_factors(rna / sizes, known, sums)
         sizes = sizes / tables["type_factors"]["factor"].to_numpy()
-    uncertainty = Uncertainty(panel, alone, rna, sizes)
-    lower, upper, sum_table = uncertainty.intervals(problem, sums)
-    if sum_table is not None:
-        tables["sums"] = sum_table
-    tables["driving_genes"] = panel.driving_genes(problem.reference)
-    tables["confusions"] = uncertainty.confusions(problem.reference)
-    tables["unexplained_genes"] = unexplained_genes
+    intervals = find_intervals(panel, first, rna, sizes, sums)
+    if len(sums) and reference.knows_sizes:
+        tables["sums"] = intervals.of_sums(problem.samples, sums.index)
+    tables["driving_genes"] = panel.driving_genes(reference)
+    tables["confusions"] = find_confusions(reference, panel)
+    unexplained, tables["unexplained_genes"] = find_unexplained(problem, panel, first)
     diagnostics = {
-        "status": np.where(alone.accepted & ~converged, "not converged", alone.status),
+        "status": np.where(first.accepted & ~converged, "not converged", first.status),
         "unexplained": unexplained,
-        "misfit": alone.misfit,
+        "misfit": first.misfit,
         "converged": converged,
-        "genes": alone.genes,
+        "genes": np.isfinite(first.samples.values).sum(axis=1),
     }
-    return Fit(rna / sizes, sizes, diagnostics, (lower, upper), tables)
+    return Fit(rna / sizes, sizes, diagnostics, intervals.of_types(len(sizes)), tables)

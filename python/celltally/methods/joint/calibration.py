@@ -6,6 +6,7 @@ import pandas as pd
 from ...arrays import Floats
 from ...decisions import note
 from ...errors import InputError, listing
+from .model import shares_of
 
 _FACTOR_SD = 0.7  # the prior of a factor's logarithm
 _SHARE_SD = 0.03  # of the difference between an estimate and the known share
@@ -28,12 +29,8 @@ def learn_type_factors(cells: Floats, known: pd.DataFrame, sums: pd.DataFrame) -
     if not usable.any():
         raise InputError("`known_fractions` must give two types or more for some fitted sample")
     note(f"learned a factor for each type from {usable.sum():,} samples of known composition")
-    log_factors = _match_shares(estimate[usable], _shares(truth[usable]))
+    log_factors = _match_shares(estimate[usable], shares_of(truth[usable]))
     return pd.DataFrame({"cell_type": types, "factor": np.exp(log_factors @ members.to_numpy())})
-
-
-def _shares(amounts: Floats) -> Floats:
-    return amounts / amounts.sum(axis=1, keepdims=True)
 
 
 def _match_shares(estimate: Floats, truth: Floats) -> Floats:
@@ -41,7 +38,7 @@ def _match_shares(estimate: Floats, truth: Floats) -> Floats:
     identity, log_factors = np.eye(truth.shape[1]), np.zeros(truth.shape[1])
     ridge = (_SHARE_SD / _FACTOR_SD) ** 2
     for _ in range(_MAX_STEPS):
-        shares = _shares(estimate * np.exp(log_factors))
+        shares = shares_of(estimate * np.exp(log_factors))
         slopes = (shares[:, :, None] * (identity - shares[:, None, :])).reshape(truth.size, -1)
         pull = slopes.T @ (truth - shares).ravel() - ridge * log_factors
         step = np.linalg.solve(slopes.T @ slopes + ridge * identity, pull)

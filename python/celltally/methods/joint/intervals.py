@@ -1,4 +1,4 @@
-"""90% intervals, and the types that the fit confuses."""
+"""90% intervals for the shares of cells, of single types and of sums."""
 
 from dataclasses import dataclass
 
@@ -6,44 +6,70 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.estimates import tidy
-from ...arrays import Floats
-from ...problem import Problem
-from ...reference import Reference
+from ...arrays import Floats, Integers
+from .model import Model, runs_of, shares_of
 from .panel import Panel
 from .screening import Screened
 
+_NORMAL_QUANTILE = 1.645
+_GENE_SD, _TYPE_SD, _THIN_SD, _LEAST_MISFIT, _MARGIN, _POWER = 0.5, 0.2, 0.5, 0.1, 0.05, 1
+
 
 @dataclass(frozen=True)
-class Uncertainty:
-    panel: Panel
-    alone: Screened
-    rna: Floats
-    sizes: Floats
+class Intervals:
+    """Rows are samples; columns are the types, then the sums."""
 
-    def intervals(
-        self, problem: Problem, sums: pd.DataFrame
-    ) -> tuple[Floats, Floats, pd.DataFrame | None]:
-        n_types = len(self.sizes)
-        cells = self.rna / self.sizes
-        shares = cells / cells.sum(axis=1, keepdims=True) @ np.vstack([np.eye(n_types), sums]).T
-        half = 1.645 * np.hypot(0.4 * shares * (1 - shares), 0.02)
-        lower, upper = np.clip(shares - half, 0, 1), np.clip(shares + half, 0, 1)
-        columns = {"fraction": shares, "lower": lower, "upper": upper}
-        frames = {
-            name: pd.DataFrame(values[:, n_types:], problem.samples, sums.index)
-            for name, values in columns.items()
-        }
-        return lower[:, :n_types], upper[:, :n_types], tidy(**frames) if len(sums) else None
+    fraction: Floats
+    lower: Floats
+    upper: Floats
 
-    def confusions(self, reference: Reference) -> pd.DataFrame:
-        profiles = self.panel.profiles / self.panel.profiles.mean(axis=1, keepdims=True)
-        covariance = np.linalg.pinv((profiles.T * self.panel.weight) @ profiles, hermitian=True)
-        spread = np.sqrt(np.diag(covariance))
-        correlation = covariance / np.outer(spread, spread)
-        types = reference.cell_types
-        table = {
-            "cell_type": types,
-            "confused_with": types[correlation.argmin(axis=1)],
-            "correlation": correlation.min(axis=1),
+    def of_types(self, n_types: int) -> tuple[Floats, Floats]:
+        return self.lower[:, :n_types], self.upper[:, :n_types]
+
+    def of_sums(self, samples: pd.Index, names: pd.Index) -> pd.DataFrame:
+        tables = {
+            column: pd.DataFrame(values[:, -len(names) :], samples, names)
+            for column, values in vars(self).items()
         }
-        return pd.DataFrame(table)
+        return tidy(**tables)
+
+
+def find_intervals(
+    panel: Panel, first: Screened, rna: Floats, sizes: Floats, sums: pd.DataFrame
+) -> Intervals:
+    members = np.vstack([np.eye(len(sizes)), sums])
+    cells = rna / sizes
+    fraction = shares_of(cells) @ members.T
+    variance = np.full(fraction.shape, np.nan)
+    for rows in runs_of(np.flatnonzero(first.answered), len(panel.genes) + members.size):
+        # How each share answers a change in each type's RNA.
+        slopes = (
+            (members - fraction[rows, :, None]) / sizes / cells[rows].sum(axis=1)[:, None, None]
+        )
+        covariance = _covariance(panel, first, rna, rows)
+        variance[rows] = (slopes @ covariance * slopes).sum(axis=2)
+    return Intervals(fraction, *_bounds(fraction, np.sqrt(variance.clip(0))))
+
+
+def _covariance(panel: Panel, first: Screened, rna: Floats, rows: Integers) -> Floats:
+    """Of the amounts of RNA: the markers' errors, and an error of scale for each whole type."""
+    amounts, identity = rna[rows], np.eye(rna.shape[1])
+    model = Model(panel.markers.mean, panel.weight)
+    fits = model.fit(first.samples.take(rows), amounts, max_steps=1, with_information=True)
+    information = fits.information.reshape(-1, *identity.shape)
+    totals = amounts.sum(axis=1)[:, None, None]
+    misfit = np.hypot(first.misfit[rows], _LEAST_MISFIT)[:, None, None] ** _POWER
+    # No amount can be off by more than the total, which keeps the covariance of twins finite.
+    of_genes = np.linalg.inv(information / (_GENE_SD * misfit) ** 2 + identity / totals**2)
+    cells = panel.markers.cells.mean(axis=0)
+    of_scale = (_TYPE_SD * misfit) ** 2 + _THIN_SD**2 / cells
+    return of_genes + identity * of_scale * amounts[:, None, :] ** 2
+
+
+def _bounds(fraction: Floats, sd: Floats) -> tuple[Floats, Floats]:
+    """Symmetric on a logit scale that is widened a little, so that they can reach zero and one."""
+    held, rest, span = fraction + _MARGIN, 1 - fraction + _MARGIN, 1 + 2 * _MARGIN
+    odds = np.exp((_NORMAL_QUANTILE * sd * span / (held * rest)).clip(max=50))
+    lower = span * held / (held + rest * odds) - _MARGIN
+    upper = span * held / (held + rest / odds) - _MARGIN
+    return np.clip(lower, 0, fraction), np.clip(upper, fraction, 1)

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from ... import _core
-from ...arrays import Flags, Floats, Integers
+from ...arrays import Flags, Floats
 from ...decisions import warn
 from ...errors import listing
 from ...problem import Problem
 from ...progress import progress
 from ...threads import workers
+from .model import Model, Samples, shares_of
 from .panel import MIN_GENES_PER_TYPE, Panel
 
-MAX_STEPS, TOLERANCE = 200, 1e-4
-FLOOR = 5e-6  # the share of the RNA that is added inside the logarithms
 _MAX_MISFIT = 1.65
+_ROUGH_TOLERANCE = 2e-3  # enough for a fit that later ones start from
 _POOR_FIT, _FEW_GENES = "does not fit the reference", "too few informative genes"
 
 
@@ -24,13 +24,10 @@ _POOR_FIT, _FEW_GENES = "does not fit the reference", "too few informative genes
 class Screened:
     """One row per sample."""
 
-    values: Floats  # of the markers
-    limits: Floats  # one read's worth in a shallow sample, else zero
-    even_values: Floats
+    samples: Samples
     amounts: Floats  # of each type's RNA, in the bulk's unit
-    converged: Flags
     misfit: Floats
-    genes: Integers  # the markers that have a value
+    background: Floats  # the share of the amounts that the background takes when it may
     status: Any
     accepted: Flags
     answered: Flags  # accepted, or fitted all the same because the user insists
@@ -38,26 +35,29 @@ class Screened:
 
 def screen_samples(problem: Problem, panel: Panel, force: bool) -> Screened:
     values = problem.expression(panel.genes)
-    even_values = problem.expression(problem.genes[panel.even])
     limits = _core.detection_limits(values, workers()) / 2
-    ones = np.ones(len(panel.markers))
-    with progress("fitting each sample", len(values)) as advance:
-        fits = _core.fit_samples(
-            *(panel.profiles, FLOOR * ones, ones, panel.weight, values, limits, np.empty((0, 0))),
-            *(MAX_STEPS, TOLERANCE, False, workers(advance)),
-        )
-    present = ~np.isnan(values)
-    fitted = fits.amounts.sum(axis=1) > 0
-    starved = ~fitted
-    gappy = np.flatnonzero(~present.all(axis=1))
-    starved[gappy] |= (present[gappy] @ panel.informs.astype(float) < MIN_GENES_PER_TYPE).any(1)
-    status = np.select([starved, fits.misfit > _MAX_MISFIT], [_FEW_GENES, _POOR_FIT], "ok")
+    samples = Samples(values, problem.expression(panel.even_genes), limits)
+    plain = Model(panel.markers.mean, panel.weight)
+    widened = Model(np.column_stack([panel.markers.mean, panel.background]), panel.weight)
+    with progress("screening the samples", 2 * len(values)) as advance:
+        first = plain.fit(samples, tolerance=_ROUGH_TOLERANCE, advance=advance)
+        start = np.pad(first.amounts, ((0, 0), (0, 1)))
+        second = widened.fit(samples, start, tolerance=_ROUGH_TOLERANCE, advance=advance)
+
+    fitted = first.amounts.sum(axis=1) > 0
+    starved = ~fitted | _lacks_markers(panel, values)
+    status = np.select([starved, first.misfit > _MAX_MISFIT], [_FEW_GENES, _POOR_FIT], "ok")
     _warn_of_refusals(problem, status, force)
-    accepted = status == "ok"
-    return Screened(
-        *(values, limits, even_values, fits.amounts, fits.converged, fits.misfit),
-        *(present.sum(axis=1), status, accepted, fitted if force else accepted),
-    )
+    background, accepted = shares_of(second.amounts)[:, -1], status == "ok"
+    answered = fitted if force else accepted
+    return Screened(samples, first.amounts, first.misfit, background, status, accepted, answered)
+
+
+def _lacks_markers(panel: Panel, values: Floats) -> Flags:
+    lacks = np.isnan(values.sum(axis=1))
+    present = ~np.isnan(values[lacks])
+    lacks[lacks.copy()] = (present @ panel.informs.astype(float) < MIN_GENES_PER_TYPE).any(axis=1)
+    return lacks
 
 
 def _warn_of_refusals(problem: Problem, status: Any, force: bool) -> None:

@@ -3,25 +3,50 @@
 import numpy as np
 import pandas as pd
 
+from ... import _core
 from ...arrays import Floats
 from ...problem import Problem
+from ...progress import progress
+from ...threads import workers
 from .panel import Panel
+from .screening import Screened
 
-_LISTED_GENES = 10
+_PROTOCOL_FOLD = 6  # how far above its fit the protocols' bias can put a gene
+_FAINT_SHARE = 2e-6
+_LISTED_GENES = 5
 
 
-def find_unexplained(problem: Problem, panel: Panel, rna: Floats) -> tuple[Floats, pd.DataFrame]:
-    """Each sample's unexplained share, and the genes that hold most of it."""
-    shares, parts = np.empty(len(rna)), []
-    for rows, values in problem.chunks(problem.genes):
-        excess = np.fmax(values - 8 * rna[rows] @ (panel.mean.T + 1e-5), 0)
-        excess /= np.nansum(values, axis=1, keepdims=True)
-        shares[rows] = excess.sum(axis=1)
-        top = np.argsort(-excess, axis=1)[:, :_LISTED_GENES]
-        table = {
-            "sample": np.repeat(problem.samples[rows], top.shape[1]),
-            "gene": problem.reference.genes[problem.genes[top.ravel()]],
-            "share": np.take_along_axis(excess, top, axis=1).ravel(),
-        }
-        parts.append(pd.DataFrame(table).query("share > 0"))
-    return shares, pd.concat(parts, ignore_index=True)
+def find_unexplained(
+    problem: Problem, panel: Panel, first: Screened
+) -> tuple[Floats, pd.DataFrame]:
+    """Each sample's unexplained share, and the genes that hold most of it.
+
+    It has two parts: genes far above their fit, and a diffuse background under all the markers.
+    """
+    ceilings = np.asfortranarray(_PROTOCOL_FOLD * (panel.everything + _FAINT_SHARE))
+    allowances = _PROTOCOL_FOLD * first.samples.limits
+    with progress("looking for unexplained RNA", len(allowances)) as advance:
+        parts = [
+            _core.find_excess(
+                ceilings,
+                first.amounts[rows],
+                allowances[rows],
+                values,
+                _LISTED_GENES,
+                workers(advance),
+            )
+            for rows, values in problem.chunks(problem.genes)
+        ]
+    excess = np.concatenate([part.share for part in parts])
+    background = first.background * panel.background_total
+    diffuse = background / (background + 1 - first.background)
+
+    genes = np.concatenate([part.genes for part in parts]).ravel()
+    shares = np.concatenate([part.gene_shares for part in parts]).ravel()
+    listed = shares > 0
+    table = {
+        "sample": np.repeat(problem.samples, _LISTED_GENES)[listed],
+        "gene": problem.reference.genes[problem.genes[genes[listed]]],
+        "share": shares[listed],
+    }
+    return excess + (1 - excess) * diffuse, pd.DataFrame(table)

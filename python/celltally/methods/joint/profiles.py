@@ -1,0 +1,63 @@
+"""What the reference says of each type."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ... import _core
+from ...arrays import Floats, Integers
+from ...moments import Moments
+from ...threads import workers
+
+_SORTED_MOLECULES = 1e8  # a sorted profile is deep enough to need no shrinkage
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Genes by types, as shares of a type's RNA."""
+
+    mean: Floats  # with thinly counted values pulled toward the other types
+    counted: Floats  # the mean as it was counted
+    cell_variance: Floats
+    donor_variance: Floats
+    cells: Floats  # the number of equally weighted cells that the mean is worth
+    molecules: Floats  # per type: behind its profile
+
+    @property
+    def sampling_variance(self) -> Floats:
+        return self.cell_variance / self.cells
+
+    def take(self, rows: Integers) -> "Profiles":
+        """Only some of the genes."""
+        by_gene = (self.mean, self.counted, self.cell_variance, self.donor_variance, self.cells)
+        mean, counted, cell_variance, donor_variance, cells = (table[rows] for table in by_gene)
+        return Profiles(mean, counted, cell_variance, donor_variance, cells, self.molecules)
+
+    def pooled(self, groups: Integers) -> "Profiles":
+        """With the types of each group as one."""
+        members = (groups[:, None] == np.unique(groups)).astype(float)
+        molecules = self.molecules @ members
+        blend = members * self.molecules[:, None] / molecules
+        by_gene = (self.mean, self.counted, self.cell_variance, self.donor_variance)
+        mean, counted, cell_variance, donor_variance = (table @ blend for table in by_gene)
+        cells = self.cells @ members
+        return Profiles(mean, counted, cell_variance, donor_variance, cells, molecules)
+
+
+def build_profiles(moments: Moments, genes: Integers) -> Profiles:
+    raw = _core.build_profiles(moments.to_engine(), genes, _molecules_per_unit(moments), workers())
+    mean = _core.shrunken_means(raw, workers())
+    # A handful of cells can show less variance than counting alone must give.
+    cell_variance = np.maximum(raw.cell_variance, mean / raw.depth)
+    molecules = raw.cells.mean(axis=0) * raw.depth
+    return Profiles(mean, raw.mean, cell_variance, raw.donor_variance, raw.cells, molecules)
+
+
+def _molecules_per_unit(moments: Moments) -> float:
+    if moments.kind == "counts":
+        return 1.0
+    if moments.kind == "profiles":
+        return float(_SORTED_MOLECULES * moments.cells.sum() / moments.totals.sum())
+    # A faint gene has one molecule in a cell or none, so this ratio is one molecule's value.
+    sums, squares = moments.sums.sum(axis=0), moments.squares.sum(axis=0)
+    return float(1 / np.quantile(squares[sums > 0] / sums[sums > 0], 0.1))
