@@ -65,6 +65,13 @@ def test_labels_come_back_exactly_and_missing_ones_make_no_type(cells, saved, co
     assert any(f"left out {missing} of 120" in line for line in record.decisions) == bool(missing)
 
 
+def test_stray_spaces_do_not_split_a_type(cells):
+    spaced = cells.copy()
+    spaced.obs["cell_type"] = cells.obs["cell_type"].astype(str)
+    spaced.obs.iloc[[0, 2], 0] = ["B ", "CD4+\N{NO-BREAK SPACE}T (naive)"]
+    assert_moments_of(summarize(spaced, **LABELS), cells)
+
+
 def test_without_a_sample_column_there_is_one_sample(cells):
     with recording() as record:
         assert_moments_of(summarize(cells, cell_type="cell_type"), cells, sample=None)

@@ -260,8 +260,11 @@ def test_a_bad_index_in_an_unlabelled_cell_never_reaches_scipy(cells):
         summarize(cells, **LABELS)
 
 
-def test_what_is_not_a_source_of_cells(cells):
+def test_what_is_not_a_source_of_cells(cells, tmp_path):
+    ct.Reference.from_cells(cells, **LABELS).save(tmp_path / "r.h5ad")
     for source, message in (
+        (tmp_path / "r.h5ad", "is a saved reference"),
+        (anndata.read_h5ad(tmp_path / "r.h5ad"), "is a saved reference"),
         (cells.X, "names no genes"),
         (anndata.AnnData(obs=cells.obs), "no expression matrix"),
         (cells[:0], "no cells"),

@@ -64,6 +64,7 @@ def test_a_header_of_labels(cells, given, numbered):
     if numbered:
         labels += ("." + labels.groupby(labels).cumcount().astype(str)).replace(".0", "")
     table = cells.to_df().T.set_axis(labels.to_numpy(), axis=1)
+    table["Total"] = table.sum(axis=1)
     assert_moments_of(summarize(given(table)), cells, sample=None)
 
 
@@ -71,6 +72,13 @@ def test_a_header_of_cell_names_needs_labels(cells, given):
     for options in ({}, LABELS):
         with pytest.raises(ct.InputError, match=r"carries no labels.*`cell_labels`"):
             summarize(given(cells.to_df().T), **options)
+
+
+def test_summary_rows_are_no_genes(cells, given):
+    table = cells.to_df().T
+    table.loc["__no_feature"] = 10_000
+    table.loc["Total"] = table.sum()
+    assert_moments_of(summarize(given(table), cell_labels=cells.obs), cells)
 
 
 def test_cells_in_rows(cells, given):

@@ -5,7 +5,14 @@ import os
 import anndata
 import numpy as np
 import pytest
-from cell_fixtures import LABELS, assert_moments_of, dense, per_ten_thousand, small_cells
+from cell_fixtures import (
+    LABELS,
+    assert_moments_of,
+    dense,
+    per_ten_thousand,
+    small_cells,
+    write_tenx_folder,
+)
 from scipy import sparse
 
 import celltally as ct
@@ -70,6 +77,26 @@ def test_studies_are_matched_through_their_other_identifiers(cells):
 def test_one_normalized_study_makes_the_whole_so(cells):
     other = anndata.AnnData(per_ten_thousand(cells.X), cells.obs, cells.var)
     assert summarize([cells, other[:, :50]], **LABELS).kind == "normalized"
+
+
+def test_a_label_table_for_each_run_from_the_shell(cells, tmp_path):
+    folders, tables = [], []
+    for donor in ("01", "d2", "d3"):
+        run = cells[cells.obs["donor"] == donor].copy()
+        run.obs_names = cells.obs_names[:40]  # barcodes repeat between runs
+        run.obs["cell_type"].to_csv(tmp_path / f"{donor}.csv")
+        folders.append(str(write_tenx_folder(run, tmp_path / donor)))
+        tables.append(f"--cell-labels={tmp_path}/{donor}.csv")
+    assert main(["reference", *folders, *tables, f"--out={tmp_path}/reference.h5ad"]) == 0
+    assert_moments_of(ct.Reference.load(tmp_path / "reference.h5ad").moments, cells)
+
+
+def test_umi_and_full_length_studies_are_not_joined(shared):
+    files = [shared / "data/cells" / f"{name}.h5ad" for name in ("baron234", "segerstolpe")]
+    with pytest.raises(
+        ct.InputError, match="segerstolpe looks like full-length reads and baron234"
+    ):
+        summarize(files, cell_type="cell_type", sample="sample")
 
 
 def test_sources_that_cannot_be_joined(cells, shards):

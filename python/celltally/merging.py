@@ -13,6 +13,7 @@ from .decisions import note, recording
 from .errors import InputError, listing
 from .limits import check_count, check_memory
 from .moments import Moments
+from .reference_checks import infer_unit
 
 _KEYS = ["sample", "cell_type"]
 # Of the smaller gene list. Below it the studies are of two species, or their names do not match.
@@ -112,6 +113,7 @@ def _with_distinct_samples(studies: Mapping[str, Moments]) -> dict[str, Moments]
 
 def _join_studies(studies: Mapping[str, Moments]) -> Moments:
     """The studies' groups one under another, over all the genes that any of them measured."""
+    _check_one_protocol(studies)
     (first, genes), *others = ((name, study.genes) for name, study in studies.items())
     places = [np.arange(len(genes))]
     for name, own in others:
@@ -131,6 +133,18 @@ def _join_studies(studies: Mapping[str, Moments]) -> Moments:
     )
     kind = _common_kind([study.kind for study in studies.values()])
     return Moments(groups, genes, sums, squares, None if measured.all() else measured, kind)
+
+
+def _check_one_protocol(studies: Mapping[str, Moments]) -> None:
+    """Reads grow with gene length and UMIs do not, so no one correction fits both."""
+    with recording(silent=True):
+        counted = {name: study for name, study in studies.items() if study.kind == "counts"}
+        by_unit = {infer_unit(study): name for name, study in counted.items()}
+    if len(by_unit) > 1:
+        raise InputError(
+            f"{by_unit['reads']} looks like full-length reads and {by_unit['umi']} like UMI "
+            "counts, which weigh genes differently; build a reference from each"
+        )
 
 
 def _extended(known: pd.DataFrame, own: pd.DataFrame, pair: str) -> tuple[pd.DataFrame, Integers]:

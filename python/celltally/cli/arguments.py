@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import argparse
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
@@ -21,6 +22,15 @@ class NamedLists(argparse.Action):
         vars(namespace).setdefault(self.dest, {}).setdefault(values[0], []).extend(values[1:])
 
 
+class OneOrEach(argparse.Action):
+    """One value for all the sources, or, if the flag is repeated, a list of one for each."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
+        if (earlier := vars(namespace).get(self.dest)) is not None:
+            values = [*(earlier if isinstance(earlier, list) else [earlier]), values]
+        setattr(namespace, self.dest, values)
+
+
 def take(options: dict[str, Any], *names: str) -> dict[str, Any]:
     """Remove the given ones of `names` from `options` and return them."""
     return {name: options.pop(name) for name in names if name in options}
@@ -31,7 +41,10 @@ def add_threads(parser: argparse.ArgumentParser) -> None:
 
 
 def add_label_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("labels of the cells").add_argument
+    about = "with several sources, give each flag once for all or once for each"
+    add = partial(
+        parser.add_argument_group("labels of the cells", about).add_argument, action=OneOrEach
+    )
     add("--cell-type", metavar="COLUMN", help="the column of cell type or cluster labels")
     add("--sample", metavar="COLUMN", help="the column of donors; without it, one sample")
     add("--cell-labels", metavar="TABLE", help="labels by cell name, for cells that carry none")

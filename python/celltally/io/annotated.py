@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .dataset import Dataset, Layer, reading
+from .dataset import Dataset, Layer, reading, refuse_saved_reference
 from .matrices import Matrix, memory_matrix, sliced_matrix
 
 
 def open_anndata(adata: Any, name: str | None = None) -> Dataset:
     """The data set in an AnnData, which is only ever read."""
     name = name or str(adata.filename or "the AnnData")
+    refuse_saved_reference(name, adata.uns)
 
     def layer(owner: Any, values: Callable[[], Any]) -> Layer:
         matrix = cache(lambda: _matrix(name, values()))

@@ -20,6 +20,8 @@ def refuse_to_overwrite(path: PathLike, inputs: Iterable[object]) -> None:
     """Stop if writing `path` would destroy one of the inputs."""
     target = Path(path).resolve()
     for source in inputs:
+        if isinstance(source, list | tuple):
+            refuse_to_overwrite(path, source)
         if isinstance(source, str | os.PathLike) and Path(source).resolve().is_relative_to(target):
             raise InputError(f"writing {path} would replace the input {source}; name another file")
 

@@ -3,7 +3,6 @@
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,7 @@ from ..errors import InputError
 from .annotation import without_row_numbers
 from .dataset import Dataset, single_matrix
 from .label_table import LabelTable, names_in_common
-from .matrices import Matrix, compressed_matrix, memory_matrix
+from .matrices import Matrix, compressed_matrix, memory_matrix, read_ahead
 
 _SPOOL_BYTES = 2**27
 
@@ -72,9 +71,16 @@ def open_text(path: Path, hints: Hints) -> Dataset:
 
     text, spool = open_matrix(path), _Spool()
     header, annotations = pd.Index(text.columns), []
-    for rows, values in text.blocks():
+    for rows, values in read_ahead(text.blocks()):
         annotations.append(rows)
-        spool.append(values)
+        lines, positions = np.divmod(np.flatnonzero(values != 0), len(header))
+        entries = values[lines, positions]
+        if len(gaps := np.flatnonzero(~np.isfinite(entries))):
+            raise InputError(
+                f"{path} has a missing or infinite count in row {rows.index[lines[gaps[0]]]!r}, "
+                f"column {header[positions[gaps[0]]]!r}; write 0 where nothing was counted"
+            )
+        spool.append(entries, positions, np.bincount(lines, minlength=len(rows)))
     if not annotations:
         raise InputError(f"{path} has no rows of counts")
     rows = without_row_numbers(pd.concat(annotations))
@@ -108,12 +114,9 @@ class _Spool:
         for file in self._files:
             weakref.finalize(self, file.close)
 
-    def append(self, lines: Any) -> None:
-        filled = np.flatnonzero(lines != 0)
-        line, position = np.divmod(filled, lines.shape[1])
-        self.lengths.append(np.bincount(line, minlength=len(lines)))
-        parts: Iterable[Any] = (lines[line, position], position)
-        for file, dtype, part in zip(self._files, self._DTYPES, parts, strict=True):
+    def append(self, values: Any, positions: Any, line_lengths: Any) -> None:
+        self.lengths.append(line_lengths)
+        for file, dtype, part in zip(self._files, self._DTYPES, (values, positions), strict=True):
             file.write(part.astype(dtype, copy=False).data)
 
     def read(self, start: int, stop: int) -> tuple[Any, Any]:

@@ -42,6 +42,15 @@ def single_matrix(name: str, cell_names: Any, genes: pd.DataFrame, matrix: Matri
     return Dataset(name, lambda: pd.Index(cell_names), {"X": layer})
 
 
+def refuse_saved_reference(name: str, uns: Any) -> None:
+    """Its rows are sums of cells, which would pass for cells."""
+    if "format_version" in uns.get("celltally", ()):
+        raise InputError(
+            f"{name} is a saved reference, which holds no cells; give the cells themselves, "
+            "or open it with Reference.load"
+        )
+
+
 @contextmanager
 def reading(name: str) -> Iterator[None]:
     """Turn whatever a parser raises on a broken file into an error that names the file."""

@@ -16,9 +16,9 @@ from .dataset import Dataset
 from .tables import read_table
 
 _WRITTEN_FOR_MISSING = ["NA", "NaN", "#N/A"]  # by R, NumPy and Excel
-# Looser and looser spellings of a cell's name. R turns a dash into a dot and puts an X before a
-# digit; Seurat and Scanpy may drop the "-1" of a barcode.
-_SPELLINGS = (None, r"[^0-9A-Za-z]|^X(?=\d)", r"[-._]1$|[^0-9A-Za-z]|^X(?=\d)")
+# What looser and looser spellings of a cell's name ignore. R puts an X before a digit and turns
+# punctuation into dots; Seurat may drop the "-1" of a barcode.
+_SPELLINGS = (None, r"^X(?=\d)", r"^X(?=\d)|(?<=[ACGTN])[-._]1$")
 
 
 @dataclass(frozen=True)
@@ -119,4 +119,6 @@ def _strangers(joined: int, source: str, cells: Any, table: str, listed: Any) ->
 
 
 def _spelled(names: pd.Index, spelling: str | None) -> pd.Index:
-    return names if spelling is None else names.str.replace(spelling, "", regex=True)
+    if spelling is None:
+        return names
+    return names.str.replace(spelling, "", regex=True).str.replace(r"\W", ".", regex=True)

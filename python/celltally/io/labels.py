@@ -1,6 +1,7 @@
 """Each cell's type and sample: from the data set's columns, a label table, or the header."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from ..decisions import note
 from ..errors import InputError, listing
+from .bulk_formats import TOTAL
 from .dataset import Dataset
 from .label_table import LabelTable, join_labels
 
@@ -91,18 +93,29 @@ def header_labels(names: pd.Index) -> pd.Categorical:
     given = set(names)
     stems = [_NUMBERED.sub("", name) for name in names]
     labels = [stem if stem in given else name for stem, name in zip(stems, names, strict=True)]
+    if TOTAL.fullmatch(labels[-1]):
+        labels[-1] = ""
     return as_labels([_REPLICATE.sub("", label) for label in labels])
 
 
 def as_labels(values: Any) -> pd.Categorical:
     """Labels as text, with missing ones marked so."""
     given = pd.Categorical(values)
-    texts = [_text(label) for label in given.categories]
+    texts = _with_even_spaces([_text(label) for label in given.categories])
     recoded, names = pd.factorize(
         np.array([None if text.strip() in _MISSING else text for text in texts], object)
     )
     codes = np.append(recoded, -1).astype(given.codes.dtype)[given.codes]
     return pd.Categorical.from_codes(codes, names, validate=False)
+
+
+def _with_even_spaces(texts: list[str]) -> list[str]:
+    """Labels that differ only in their spaces look alike and are one. Others stay as they are."""
+    even = [" ".join(text.split()) for text in texts]
+    spellings = Counter(even)
+    return [
+        plain if spellings[plain] > 1 else text for plain, text in zip(even, texts, strict=True)
+    ]
 
 
 def _text(label: Any) -> str:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +18,8 @@ from ..threads import thread_count
 BLOCK_VALUES = 2**23
 # Blocks of a matrix in memory are views. They only keep progress and Ctrl-C prompt.
 VIEWS_PER_BLOCK = 16
+
+_Part = TypeVar("_Part")
 
 
 @dataclass(frozen=True)
@@ -54,14 +56,14 @@ def sliced_matrix(
     )
 
 
-def read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+def read_ahead(blocks: Iterator[_Part]) -> Iterator[_Part]:
     """The same blocks, each made on another thread while the caller works on the one before."""
     if thread_count() == 1:
         yield from blocks
         return
     context = copy_context()
 
-    def fetch() -> Block | None:
+    def fetch() -> _Part | None:
         return context.run(lambda: next(blocks, None))
 
     with ThreadPoolExecutor(1) as reader:

@@ -10,12 +10,14 @@ import pandas as pd
 from ..cells import Kind
 from ..decisions import note
 from ..errors import InputError, listing
+from .bulk_formats import SUMMARY_ROWS, TOTAL
 from .cell_values import USABLE, Values, judge_values
 from .dataset import Dataset
 from .matrices import Matrix, taking_genes
 
 _NAMED_AS_COUNTS = re.compile(r"layers/((raw|umi|rna)[_. ]?)?(counts?|umis?|raw)([_. ]?(raw|rna))?")
 _FEATURE_COLUMNS, _RNA = ("feature_types", "feature_type"), "Gene Expression"
+_SUMMARY_ROWS = [name for rows in SUMMARY_ROWS.values() for name in rows]
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def _place(key: str) -> str:
 
 
 def _genes_only(dataset: Dataset, key: str) -> tuple[pd.DataFrame, Matrix, list[str]]:
-    """A layer's genes and matrix, and the kind of each antibody, guide or peak taken out."""
+    """A layer's genes and matrix, and the kind of each feature that was no gene."""
     genes, matrix = dataset.layers[key].genes(), dataset.layers[key].matrix()
     if matrix.shape[1] != len(genes):
         raise InputError(
@@ -97,13 +99,17 @@ def _genes_only(dataset: Dataset, key: str) -> tuple[pd.DataFrame, Matrix, list[
         )
     if 0 in matrix.shape:
         raise InputError(f"{dataset.name} has no {'genes' if matrix.shape[0] else 'cells'}")
+    kinds = np.where(genes.index.isin(_SUMMARY_ROWS), "summary rows", _RNA).astype(object)
+    if TOTAL.fullmatch(str(genes.index[-1])):
+        kinds[-1] = "summary rows"
     for column in genes.columns.intersection(_FEATURE_COLUMNS):
-        is_rna = genes[column].isin([_RNA]).to_numpy()
-        keep = is_rna | genes[column].isna().to_numpy()
-        if is_rna.any() and not keep.all():
-            matrix = taking_genes(dataset.name, matrix, np.flatnonzero(keep))
-            return genes[keep], matrix, [*genes[column][~keep]]
-    return genes, matrix, []
+        stated = genes[column].astype(object).to_numpy(na_value="")
+        if _RNA in stated:
+            kinds = np.where((kinds == _RNA) & (stated != ""), stated, kinds)
+    keep = kinds == _RNA
+    if keep.all():
+        return genes, matrix, []
+    return genes[keep], taking_genes(dataset.name, matrix, np.flatnonzero(keep)), [*kinds[~keep]]
 
 
 def _identifiers(genes: pd.DataFrame) -> pd.DataFrame:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..errors import InputError
 from .chunks import read_rows
-from .dataset import Dataset, Layer, reading
+from .dataset import Dataset, Layer, reading, refuse_saved_reference
 from .matrices import BLOCK_VALUES, Matrix, compressed_matrix, even_edges, sliced_matrix
 
 # Opens the store anew for each read, so that no file stays open or locked.
@@ -33,7 +33,7 @@ def opened(path: Path) -> Iterator[Any]:
                 yield file
 
 
-def has_tables(root: Any) -> bool:
+def _has_tables(root: Any) -> bool:
     """Whether the annotations are stored by column, as since anndata 0.7."""
     return "_index" in root["obs"].attrs
 
@@ -44,10 +44,11 @@ def open_store(path: Path) -> Dataset:
     with opener() as root:
         if "obs" not in root or "var" not in root:
             raise InputError(f"{name} is neither an AnnData nor a 10x file: it lacks obs or var")
-        if not has_tables(root):
+        refuse_saved_reference(name, root.get("uns", {}))
+        if not _has_tables(root):
             from .annotated import open_anndata
 
-            return open_anndata(read_whole(path), name)
+            return open_anndata(_read_whole(path), name)
         places = {"X": ("X", "var"), "raw": ("raw/X", "raw/var")}
         places |= {f"layers/{key}": (f"layers/{key}", "var") for key in root.get("layers", ())}
         layers = {
@@ -65,7 +66,7 @@ def open_store(path: Path) -> Dataset:
     return Dataset(name, lambda: pd.Index(_annotation(opener, index)), layers, columns, origin=path)
 
 
-def read_whole(path: Path) -> Any:
+def _read_whole(path: Path) -> Any:
     """The AnnData in a file of any age, in memory."""
     import anndata
 
