@@ -79,4 +79,4 @@ def test_the_command_writes_the_table_or_names_the_missing_extra(
 
     monkeypatch.setitem(sys.modules, "scanpy", None)
     assert main([*command, str(tmp_path / "genes.tsv")]) == 1
-    assert "pip install 'celltally[scanpy]'" in capsys.readouterr().err
+    assert "pip install scanpy" in capsys.readouterr().err

@@ -51,7 +51,8 @@ def test_groups_sum_types_of_either_table():
     truth = truth.assign(T=1 - TRUTH["B cell"], debris=0.3)
     groups = {"T": ["CD4+ T", "CD8+ T"], "B cell": ["naive", "memory"]}
     table = pd.Series({name: group for group, names in groups.items() for name in names})
-    for given in (groups, table):
+    retyped = pd.DataFrame({"Group": ["T", "t.", *table[2:]], "note": "x", "Type": table.index})
+    for given in (groups, table, retyped):
         types = ct.score(ESTIMATE, truth, groups=given, drop_types="debris").types
         assert dict(zip(types["cell_type"], types["bias"].round(9), strict=True)) == {
             "B cell": 0.02,

@@ -88,9 +88,7 @@ def _import_scanpy() -> Any:
     try:
         import scanpy
     except ImportError:
-        raise InputError(
-            "differential expression needs Scanpy: pip install 'celltally[scanpy]'"
-        ) from None
+        raise InputError("differential expression needs Scanpy: pip install scanpy") from None
     return scanpy
 
 

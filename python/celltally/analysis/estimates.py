@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..decisions import note
 from ..errors import InputError, listing
+from ..io.numbers import holds_numbers
 from ..io.tables import numeric, read_table
 from ..result import Result
 
@@ -43,6 +44,16 @@ def read_shares(text: pd.DataFrame, *, what: str) -> pd.DataFrame:
             f"{text.index[row]!r}; shares are finite and not negative"
         )
     return shares.rename_axis(index="sample", columns="cell_type")
+
+
+def share_columns(text: pd.DataFrame, types: Iterable[str], what: str) -> pd.DataFrame:
+    """The table without its empty columns, and those of words that name none of the `types`."""
+    text = text.dropna(axis=1, how="all")
+    has_numbers = [holds_numbers(column.dropna().str.rstrip("%")) for _, column in text.items()]
+    kept = text.columns.map(plain).isin(list(map(plain, types))) | np.array(has_numbers, bool)
+    if not kept.all():
+        note(f"set aside the columns of text in {what}: {listing(text.columns[~kept])}")
+    return text.loc[:, kept]
 
 
 def read_by_sample(source: Any, samples: pd.Index, *, what: str) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Estimated fractions against known ones."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -10,15 +9,16 @@ import pandas as pd
 
 from ..decisions import note, recording
 from ..errors import InputError, listing
-from ..io.numbers import holds_numbers
 from ..io.tables import read_table
 from .estimates import (
     as_names,
     check_names,
+    plain,
     read_by_sample,
     read_estimate,
     read_shares,
     respelled,
+    share_columns,
     tidy,
     usable_samples,
 )
@@ -72,7 +72,8 @@ def score(
         names = [*all_types, *text.columns.difference(all_types, sort=False)]
         check_names(dropped, names, "drop_types", "the types")
         check_names(group_of, names, "groups", "the types")
-        text = _share_columns(text.drop(columns=dropped, errors="ignore"), [*all_types, *group_of])
+        text = text.drop(columns=dropped, errors="ignore")
+        text = share_columns(text, [*all_types, *group_of], "the truth")
         estimated = estimated.drop(columns=dropped, errors="ignore")
         estimated, known = _matched(estimated, read_shares(text, what="the truth"), group_of)
         pairs = _paired(estimated, known)
@@ -124,26 +125,20 @@ def _read_groups(groups: Any) -> dict[str, str]:
     if isinstance(groups, Mapping):
         links = [(name, str(group)) for group, names in groups.items() for name in as_names(names)]
     else:
-        is_table = isinstance(groups, str | os.PathLike | pd.DataFrame | pd.Series)
-        table = read_table(groups, what="the groups") if is_table else pd.DataFrame()
-        if table.shape[1] != 1:
+        table = read_table(groups, what="`groups`")
+        table = respelled(table.reset_index(allow_duplicates=True), ["type", "group"])
+        if {"type", "group"} <= set(table.columns):
+            table = table[["type", "group"]]
+        if table.shape[1] != 2:
             raise InputError("`groups` must be {name: [types]} or have two columns, type and group")
-        links = list(table.iloc[:, 0].dropna().items())
+        first_spelling: dict[str, str] = {}
+        rows = table.dropna().itertuples(index=False)
+        links = [(name, first_spelling.setdefault(plain(group), group)) for name, group in rows]
     group_of: dict[str, str] = {}
     for name, group in links:
         if group_of.setdefault(name, group) != group:
             raise InputError(f"`groups` puts {name!r} into two groups; keep one")
     return group_of
-
-
-def _share_columns(text: pd.DataFrame, types: list[str]) -> pd.DataFrame:
-    """The truth without its empty columns, and those of words that name no type."""
-    text = text.dropna(axis=1, how="all")
-    has_numbers = [holds_numbers(column.dropna().str.rstrip("%")) for _, column in text.items()]
-    kept = respelled(text, types).columns.isin(types) | np.array(has_numbers, bool)
-    if not kept.all():
-        note(f"set aside the truth's columns of text: {listing(text.columns[~kept])}")
-    return text.loc[:, kept]
 
 
 def _matched(

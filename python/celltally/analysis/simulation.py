@@ -15,7 +15,7 @@ from ..io.tables import read_table
 from ..moments import Moments
 from ..reference_checks import infer_unit
 from ..threads import using_threads
-from .estimates import as_names, check_names, read_shares
+from .estimates import as_names, check_names, plain, read_shares, respelled, share_columns
 from .mixing import Mixtures, check_room, random_shares, whole_number
 from .pool import Pool
 from .saved import Outcome
@@ -148,9 +148,12 @@ def _numbered(count: int) -> pd.Index:
 
 def _wanted_shares(fractions: Any, types: pd.Index, is_one: bool) -> pd.DataFrame:
     text = read_table(fractions, what="`fractions`")
-    if not is_one and text.index.name in types:  # a table without names for its rows
+    if is_one:
+        text = text.T
+    elif plain(text.index.name or "") in types.map(plain):  # a table without names for its rows
         text = text.reset_index(allow_duplicates=True).set_axis(_numbered(len(text)))
-    shares = read_shares(text.T if is_one else text, what="`fractions`")
+    text = respelled(share_columns(text, types, "`fractions`"), types)
+    shares = read_shares(text, what="`fractions`")
     check_names(shares.columns, types, "fractions", "the types")
     shares = shares.reindex(columns=types).fillna(0)
     if (empty := shares.sum(axis=1) == 0).any():

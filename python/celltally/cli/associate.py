@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> None:
-    deliver(_associate, options)
+    deliver(_associate, options, "association")
 
 
 def _associate(estimate: str, **options: Any) -> Any:

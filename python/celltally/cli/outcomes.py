@@ -17,18 +17,16 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", help="also write the tables and figures here")
 
 
-def deliver(
-    analyse: Callable[..., Any],
-    options: dict[str, Any],
-    draw: Callable[[Any], dict[str, Any]] = lambda _: {},
-) -> None:
-    """Run an analysis and print it. With `out`, save it with the figures that `draw` names."""
+def deliver(analyse: Callable[..., Any], options: dict[str, Any], *figures: str) -> None:
+    """Run an analysis and print it. With `out`, save it with these figures of `plotting`."""
     out = options.pop("out", None)
     outcome = analyse(**options)
     if out is None or not is_silent():
         print(outcome)
     if out is not None:
-        figures = draw(outcome).items()
-        files = {f"{name}.{kind}": figure for name, figure in figures for kind in ("png", "pdf")}
+        from ..plotting import plot
+
+        drawn = {name: plot(name, outcome) for name in figures}
+        files = {f"{name}.{kind}": drawn[name] for name in drawn for kind in ("png", "pdf")}
         outcome.save(out, figures=files)
         note(f"wrote {out}")

@@ -18,4 +18,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: dict[str, Any]) -> None:
     from ..analysis.scoring import score
 
-    deliver(score, options)
+    deliver(score, options, "against_truth")

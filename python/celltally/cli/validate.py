@@ -36,4 +36,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: dict[str, Any]) -> None:
     from ..analysis.validation import validate
 
-    deliver(validate, options)
+    deliver(validate, options, "against_truth", "confusion")
