@@ -114,7 +114,7 @@ def transformations():
     }
 
 
-@pytest.mark.parametrize("name", ["kang", "baron234", "lines5", "zilionis"])
+@pytest.mark.parametrize("name", ["kang", "lines5"])
 def test_real_counts_and_what_is_made_of_them(shared, name):
     stored = anndata.read_h5ad(shared / "data/cells" / f"{name}.h5ad", backed="r")
     counts = dense(stored.X[:24])

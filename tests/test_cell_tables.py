@@ -160,6 +160,14 @@ def test_profiles_give_cell_fractions_only_with_sizes(pure, method):
     np.testing.assert_allclose(result.fractions.loc["mix", truth.index], truth, atol=0.01)
 
 
+def test_the_unit_of_real_profiles(shared):
+    folder = shared / "data/bulk/finotello"
+    counts = pd.read_csv(folder / "counts.tsv.gz", sep="\t", index_col=0)
+    sources = (counts, 1e6 * counts / counts.sum(), folder / "tpm.tsv.gz")
+    assert [summarize_profiles(source).unit for source in sources] == ["reads", "reads", "umi"]
+    assert ct.Reference.from_profiles(counts, unit="umi").decisions == []
+
+
 def test_profiles_with_gaps_logs_or_nothing(pure):
     gapped = pure.copy()
     gapped.iloc[0, 1] = np.nan

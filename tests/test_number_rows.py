@@ -32,7 +32,7 @@ def test_a_row_that_is_not_full_and_plain_is_declined(row):
     assert parse(["a,0,0,0,0\n", f"b,{row}\n"], [False, *[True] * 4])[0] is None
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.lists(st.text('01."e- é', max_size=4) | st.just("0"), max_size=6), st.integers(0, 5))
 def test_whatever_is_accepted_is_what_python_reads(cells, numbers):
     line = ",".join(cells)

@@ -64,6 +64,7 @@ def summarize_profiles(
     cell_type: str | None = None,
     sample: str | None = None,
     cell_labels: Any = None,
+    unit: str | None = None,
 ) -> Moments:
     """The moments of sorted profiles, each rescaled to a total of a million.
 
@@ -72,10 +73,11 @@ def summarize_profiles(
         cell_type: The column of `cell_labels` that holds the types.
         sample: The column of `cell_labels` that holds the donors.
         cell_labels: A table of labels by profile name. Without it the header is the labels.
+        unit: "reads", or "umi" for values free of gene length. By default read off the values.
     """
     from .io.profiles import open_profiles
 
-    cells, unit = open_profiles(profiles, cell_type, sample, cell_labels)
+    cells, unit = open_profiles(profiles, cell_type, sample, cell_labels, unit)
     return replace(accumulate(cells), unit=unit)
 
 

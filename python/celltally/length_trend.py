@@ -45,7 +45,7 @@ def length_trend(
     if np.ptp(x) < 1e-6:
         return None
     (slope, _), covariance = np.polyfit(x, y, 1, cov=True)
-    return LengthTrend(slope, covariance[0, 0] ** 0.5, _is_counted(values), not (values % 1).any())
+    return LengthTrend(slope, covariance[0, 0] ** 0.5, looks_counted(values), not (values % 1).any())
 
 
 def _some_samples(bulk: Bulk, rows: Integers) -> Floats:
@@ -59,6 +59,7 @@ def _some_samples(bulk: Bulk, rows: Integers) -> Floats:
     return values[:, values.any(axis=0)]
 
 
-def _is_counted(values: Floats) -> bool:
+def looks_counted(values: Floats) -> bool:
+    """Whether the lowest values of most samples repeat, as in counts and CPM but not in TPM."""
     lowest = [np.sort(sample[sample > 0])[: len(sample) // 8 + 1] for sample in values.T]
     return bool(np.median([len(np.unique(few)) / len(few) for few in lowest]) < 0.5)

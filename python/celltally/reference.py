@@ -128,7 +128,7 @@ class Reference:
 
         with using_threads(threads), recording() as record:
             moments = summarize_profiles(
-                profiles, cell_type=cell_type, sample=sample, cell_labels=cell_labels
+                profiles, cell_type=cell_type, sample=sample, cell_labels=cell_labels, unit=unit
             )
             built = cls(moments, unit=unit, cell_sizes=cell_sizes, name=source_name(profiles))
         built.decisions = record.decisions

@@ -108,6 +108,8 @@ def _annotations(origin: Any) -> dict[str, Any]:
             return {key: read_elem(root[key]) for key in _ANNOTATIONS if key in root}
     keys = [key for key in _ANNOTATIONS if origin.raw is not None or "/" not in key]
     found = {key: attrgetter(key.replace("/", "."))(origin) for key in keys}
+    # A lazily read AnnData has tables of its own kind.
+    found |= {key: value.to_memory() for key, value in found.items() if hasattr(value, "to_memory")}
     return {
         key: _storable(value) if isinstance(value, pd.DataFrame) else dict(value)
         for key, value in found.items()

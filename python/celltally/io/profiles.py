@@ -1,5 +1,6 @@
 """Bulk profiles of sorted cells, in the place of single cells."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..bulk import Bulk
 from ..cells import Cells
 from ..decisions import note
 from ..errors import InputError, listing
+from ..length_trend import looks_counted
 from .bulk import read_bulk
 from .dataset import single_matrix
 from .label_table import read_labels
@@ -20,12 +22,14 @@ _REFERENCE_UNITS = {"reads": "reads", "tpm": "umi", "umi": "umi"}
 
 
 def open_profiles(
-    profiles: Any, cell_type: str | None, sample: str | None, cell_labels: Any
+    profiles: Any, cell_type: str | None, sample: str | None, cell_labels: Any, unit: str | None
 ) -> tuple[Cells, str]:
     """The labelled profiles, each rescaled to one total, and their unit."""
-    bulk = read_bulk(profiles, unique_names=False)
-    unit = _REFERENCE_UNITS.get(bulk.unit or "") or _unit_of_values(bulk)
+    bulk = read_bulk(profiles, unit="tpm" if unit == "umi" else unit, unique_names=False)
+    if isinstance(profiles, pd.DataFrame):
+        bulk = replace(bulk, name="the table of profiles")
     genes, values = _rescaled(bulk)
+    unit = unit or _REFERENCE_UNITS.get(bulk.unit or "") or _unit_of_values(bulk)
     matrix = memory_matrix(bulk.name, values.T)
     if cell_labels is None and cell_type is None and sample is None:
         types, samples = header_labels(bulk.samples), one_sample(len(bulk.samples))
@@ -50,11 +54,8 @@ def _rescaled(bulk: Bulk) -> tuple[pd.DataFrame, Any]:
 
 
 def _unit_of_values(bulk: Bulk) -> str:
-    """Whole numbers are reads. TPM and FPKM, the usual others, are free of gene length."""
-    values = bulk.values[bulk.values > 0]
-    # Estimated counts are whole where no read is ambiguous.
-    if np.mean(values == np.rint(values)) > 0.15:
-        note(f"{bulk.name} looks like read counts; if it is TPM or UMI counts, set its unit to umi")
+    if not (bulk.values % 1 > 0).any() or looks_counted(bulk.values):
+        note(f"took {bulk.name} as read counts or CPM; for TPM or UMI counts, set the unit to umi")
         return "reads"
-    note(f"{bulk.name} is taken as TPM; if it is read counts or CPM, set its unit to reads")
+    note(f"took {bulk.name} as TPM; for read counts or CPM, set the unit to reads")
     return "umi"
