@@ -26,6 +26,7 @@ COMMANDS = {
     "differential": "compare cell types gene by gene, under CLTS and CP10K",
     "plot": "draw a figure for print",
     "report": "write the report of a saved result",
+    "serve": "open a web page on this machine, to run without programming",
     "demo": "run on a simulated study, and show the estimate beside the truth",
 }
 

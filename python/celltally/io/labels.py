@@ -17,8 +17,8 @@ from .label_table import LabelTable, join_labels
 ONE_SAMPLE = "all"
 # What pandas makes of a missing value when a column is turned into text.
 _MISSING = ("", "nan", "<NA>")
-_TYPE_COLUMN = re.compile(r"(?i)cell[_. ]?types?|(cell[_. ]?)?(type|label|annotation)s?")
-_SAMPLE_COLUMN = re.compile(r"(?i)(sample|donor|subject|patient|individual)([_. ]?(id|name))?")
+TYPE_COLUMN = re.compile(r"(?i)cell[_. ]?types?|(cell[_. ]?)?(type|label|annotation)s?")
+SAMPLE_COLUMN = re.compile(r"(?i)(sample|donor|subject|patient|individual)([_. ]?(id|name))?")
 # R and pandas number a repeated header as T, T.1, T.2; people write T_rep1, T_rep2.
 _NUMBERED, _REPLICATE = re.compile(r"\.\d+$"), re.compile(r"(?i)[_. -]rep(licate)?[_. -]?\d+$")
 
@@ -48,7 +48,7 @@ def label_cells(
     types = _column(owner, columns, "cell_type", cell_type)
     if sample is not None:
         return types, _column(owner, columns, "sample", sample)
-    for key in filter(_SAMPLE_COLUMN.fullmatch, columns):
+    for key in filter(SAMPLE_COLUMN.fullmatch, columns):
         if key != cell_type and len(as_labels(columns[key]()).categories) > 1:
             note(f"{owner}: taking all cells as one sample, since `sample` is not set to {key!r}")
             break
@@ -74,8 +74,8 @@ def _column(owner: str, columns: Columns, option: str, key: str | None) -> pd.Ca
 def _find_columns(owner: str, keys: list[str], sample: str | None) -> tuple[str | None, str | None]:
     """The columns of types and samples, by name, or else by ReDeconv's order: type, sample."""
     keys = [key for key in keys if key != sample]
-    types = list(filter(_TYPE_COLUMN.fullmatch, keys))
-    samples = [sample] if sample else list(filter(_SAMPLE_COLUMN.fullmatch, keys))
+    types = list(filter(TYPE_COLUMN.fullmatch, keys))
+    samples = [sample] if sample else list(filter(SAMPLE_COLUMN.fullmatch, keys))
     others = [key for key in keys if key not in (*types, *samples)]
     if len(keys) + bool(sample) <= 2:
         types = types or [others.pop(0)] if others or types else []
