@@ -12,6 +12,7 @@ SUITES = {
     "cells": "bench_cells",
     "atlas": "bench_cells",
     "methods": "bench_methods",
+    "analysis": "bench_analysis",
 }
 
 
