@@ -29,7 +29,7 @@ def entry_points():
     ]
 
 
-def exercise_everything():
+def exercise_everything(folder):
     study = ct.toy_study(n_cells=300, n_genes=300, n_donors=2, n_samples=3)
     counts = study.cells.X
     for layout in (counts.toarray(), counts.toarray("F"), sparse.csc_matrix(counts), counts):
@@ -39,14 +39,15 @@ def exercise_everything():
         {"method": "redeconv", "solver": "likelihood", "against_rest": True},
         {"method": "music", "tree": {"g": ["B cell", "T cell"]}, "covariance": True},
     ]
+    study.bulk.round(1).to_csv(folder / "bulk.tsv", sep="\t")
     for options in runs:
-        ct.deconvolve(study.bulk, reference, unit="tpm", **options)
+        ct.deconvolve(folder / "bulk.tsv", reference, unit="tpm", **options)
     _core.nnls(np.eye(4), np.ones(4), np.array([[1.0, -1, 0, 0]]))
     _core.minimize_lbfgsb(lambda x: (x @ x, 2 * x), np.ones(3), -np.ones(3), np.ones(3))
 
 
 @pytest.fixture(scope="module")
-def calls():
+def calls(tmp_path_factory):
     recorded = []
 
     def spy(name, function):
@@ -61,11 +62,23 @@ def calls():
         for name in entry_points():
             if name != "Workers":
                 patch.setattr(_core, name, spy(name, getattr(_core, name)))
-        exercise_everything()
+        exercise_everything(tmp_path_factory.mktemp("fuzz"))
     return recorded
 
 
+def damage_line(line, random):
+    text = line.decode() if isinstance(line, bytes) else line
+    start, end = np.sort(random.integers(0, len(text) + 1, 2))
+    junk = "".join(random.choice(list('0\t".e- \n'), random.integers(0, 12)))
+    return text[:start] + junk + (text[end:] if random.random() < 0.5 else "")
+
+
 def damage(value, random):
+    if isinstance(value, list):
+        if not value or not isinstance(value[0], str | bytes) or random.random() < 0.2:
+            return [value[1:], value * 2, value[::-1], []][random.integers(4)]
+        place = random.integers(len(value))
+        return [*value[:place], damage_line(value[place], random), *value[place + 1 :]]
     if isinstance(value, bool):
         return not value
     if isinstance(value, int):
@@ -112,7 +125,7 @@ def test_damaged_arguments_never_crash_the_engine(calls):
         start = random.choice(starts)
         name, values, keywords, original = calls[start]
         values = list(values)
-        plain = [i for i, v in enumerate(values) if isinstance(v, np.ndarray | int | float)]
+        plain = [i for i, v in enumerate(values) if isinstance(v, np.ndarray | int | float | list)]
         for place in random.choice(plain, min(len(plain), random.integers(1, 3))):
             values[place] = damage(values[place], random)
         result = replay(name, values, keywords)
