@@ -15,6 +15,7 @@ void bind_joint(py::module_& module) {
       .def_readonly("cell_variance", &Profiles::cell_variance)
       .def_readonly("donor_variance", &Profiles::donor_variance)
       .def_readonly("cells", &Profiles::cells)
+      .def_readonly("donors", &Profiles::donors)
       .def_readonly("depth", &Profiles::depth);
   module.def("build_profiles", &build_profiles, "moments"_a, "genes"_a, "molecules_per_unit"_a,
              "workers"_a, ReleaseGil());
@@ -27,6 +28,7 @@ void bind_joint(py::module_& module) {
       .def_readonly("amounts", &SampleFits::amounts)
       .def_readonly("converged", &SampleFits::converged)
       .def_readonly("misfit", &SampleFits::misfit)
+      .def_readonly("correlation", &SampleFits::correlation)
       .def_readonly("information", &SampleFits::information);
   module.def(
       "fit_samples",

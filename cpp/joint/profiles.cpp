@@ -46,7 +46,7 @@ Profiles build_profiles(const Moments& moments, const Indices& genes, double mol
   require(genes.size() > 0 && all_within(genes, 0, moments.n_genes()), "a gene is out of range");
   require(molecules_per_unit > 0, "the molecules per unit must be positive");
   const Matrix blank(genes.size(), moments.n_types);
-  Profiles profiles{blank, blank, blank, blank, Vector(moments.n_types)};
+  Profiles profiles{blank, blank, blank, blank, Vector(moments.n_types), Vector(moments.n_types)};
   workers.for_each(moments.n_types, [&](Index type, int) {
     DonorSums sums(genes.size());
     double total = 0, n_cells = 0;
@@ -68,6 +68,7 @@ Profiles build_profiles(const Moments& moments, const Indices& genes, double mol
     profiles.cell_variance.col(type) = cell_variance;
     profiles.donor_variance.col(type) = spread.max(0.0) / freedom;
     profiles.cells.col(type) = cells;
+    profiles.donors[type] = (sums.weight.square() / sums.weight_squared).mean();
     profiles.depth[type] = molecules_per_unit * total / n_cells;
   });
   return profiles;

@@ -13,6 +13,7 @@ struct Profiles {
   Matrix cell_variance;
   Matrix donor_variance;  // between donors, beyond what their cells' variance explains
   Matrix cells;           // the number of equally weighted cells that the mean is worth
+  Vector donors;          // per type: the number of equally weighted donors that it is worth
   Vector depth;           // per type: molecules per cell
 };
 

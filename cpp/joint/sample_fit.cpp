@@ -13,6 +13,10 @@ namespace {
 
 constexpr int kCautiousSteps = 3;
 
+CELLTALLY_INLINE double floor_of(double share, double total, double limit) {
+  return share * total > limit ? share * total : limit;
+}
+
 // Turns the fitted values in `target` into the weighted least-squares problem of a Gauss-Newton
 // step, and returns the weighted sum of the squared log residuals.
 CELLTALLY_VECTORIZED double linearize(const double* bulk, const double* gene_weight,
@@ -22,7 +26,7 @@ CELLTALLY_VECTORIZED double linearize(const double* bulk, const double* gene_wei
   double squares = 0;
 #pragma omp simd reduction(+ : squares)
   for (Index i = 0; i < size; ++i) {
-    const double faint = floor_share[i] * total, floor = faint > limit ? faint : limit;
+    const double floor = floor_of(floor_share[i], total, limit);
     const double fitted = target[i] + floor, inverse = 1 / fitted;
     const double residual = vector_log((bulk[i] + floor) * inverse);
     const double spread = kTail * (variance[i] + limit * inverse) + residual * residual;
@@ -31,6 +35,22 @@ CELLTALLY_VECTORIZED double linearize(const double* bulk, const double* gene_wei
     squares += gene_weight[i] * residual * residual;
   }
   return squares;
+}
+
+CELLTALLY_VECTORIZED double log_correlation(const double* bulk, const double* fitted,
+                                            const double* weight, const double* floor_share,
+                                            double total, double limit, Index size) {
+  double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
+  const double scale = 1 / total;
+#pragma omp simd reduction(+ : n, x, y, xx, xy, yy)
+  for (Index i = 0; i < size; ++i) {
+    const double floor = floor_of(floor_share[i], total, limit), w = weight[i];
+    const double a = vector_log((bulk[i] + floor) * scale);
+    const double b = vector_log((fitted[i] + floor) * scale);
+    n += w, x += w * a, y += w * b, xx += w * a * a, xy += w * a * b, yy += w * b * b;
+  }
+  const double spread = (n * xx - x * x) * (n * yy - y * y);
+  return spread > 0 ? (n * xy - x * y) / std::sqrt(spread) : 0;
 }
 
 // One worker's scratch space, and the iteration on it.
@@ -89,6 +109,12 @@ class Fitter {
     return false;
   }
 
+  double correlation_at(const Vector& amounts) {
+    combine(model_.profiles, amounts, target_.data());
+    return log_correlation(bulk_.data(), target_.data(), gene_weight_.data(), model_.floor.data(),
+                           amounts.sum(), limit_, bulk_.size());
+  }
+
   double misfit() const { return std::sqrt(squares_ / gene_weight_.sum()); }
   const Matrix& information() const { return information_; }
 
@@ -124,7 +150,7 @@ SampleFits fit_samples(const GeneModel& model, const Samples& samples, const Row
 
   constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
   SampleFits fits{RowMatrix::Constant(n_samples, n_types, kMissing), Flags::Zero(n_samples),
-                  Vector::Constant(n_samples, kMissing),
+                  Vector::Constant(n_samples, kMissing), Vector::Constant(n_samples, kMissing),
                   RowMatrix::Zero(with_information ? n_samples : 0, n_types * n_types)};
   const Vector profile_sums = model.profiles.rowwise().sum();
   std::vector<Fitter> fitters(workers.used_for(n_samples), Fitter(model));
@@ -137,6 +163,7 @@ SampleFits fit_samples(const GeneModel& model, const Samples& samples, const Row
     fits.converged[sample] = fitter.iterate(amounts, stopping, from_afar);
     fits.amounts.row(sample) = amounts;
     fits.misfit[sample] = fitter.misfit();
+    if (from_afar) fits.correlation[sample] = fitter.correlation_at(amounts);
     if (with_information) fits.information.row(sample) = fitter.information().reshaped();
   });
   return fits;
@@ -155,7 +182,7 @@ Vector detection_limits(const RowMatrixView& values, const Workers& workers) {
     if (positive.empty()) return;
     const auto low = positive.begin() + static_cast<Index>(kFew * positive.size());
     std::nth_element(positive.begin(), low, positive.end());
-    limits[sample] = *low;
+    limits[sample] = *low / 2;
   });
   return limits;
 }

@@ -18,7 +18,7 @@ struct GeneModel {
 // Samples by genes, with NaN where a value is missing.
 struct Samples {
   RowMatrixView values;
-  VectorView limits;  // per sample: what one read is worth, or zero if it is deep
+  VectorView limits;  // per sample: half of one read's worth, or zero if it is deep
 };
 
 struct Stopping {
@@ -30,6 +30,7 @@ struct SampleFits {
   RowMatrix amounts;  // of RNA: samples by types
   Flags converged;
   Vector misfit;          // the weighted root mean square of the log residuals
+  Vector correlation;     // weighted, between the logarithms of bulk and fit; only without a start
   RowMatrix information;  // each row a types-by-types matrix; only if asked for
 };
 
@@ -37,7 +38,7 @@ struct SampleFits {
 SampleFits fit_samples(const GeneModel& model, const Samples& samples, const RowMatrixView& start,
                        const Stopping& stopping, bool with_information, const Workers& workers);
 
-// Per sample: about one read's worth if it is shallow enough to hold zeros, else zero.
+// Per sample: about half of one read's worth if it is shallow enough to hold zeros, else zero.
 Vector detection_limits(const RowMatrixView& values, const Workers& workers);
 
 }  // namespace celltally::joint

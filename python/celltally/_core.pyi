@@ -128,6 +128,7 @@ class JointProfiles:
     cell_variance: Floats
     donor_variance: Floats
     cells: Floats
+    donors: Floats
     depth: Floats
 
 def build_profiles(
@@ -149,6 +150,7 @@ class SampleFits:
     amounts: Floats
     converged: Flags
     misfit: Floats
+    correlation: Floats
     information: Floats
 
 def fit_samples(

@@ -33,7 +33,7 @@ def fit(problem: Problem, options: Options) -> Fit:
     known = read_known_fractions(problem, options.known_fractions, sums)
 
     reference, panel = problem.reference, choose_panel(problem)
-    first = screen_samples(problem, panel, options.force)
+    first = screen_samples(problem, panel, batches, options.force)
     rna, converged = refit(reference, panel, first, batches)
 
     sizes, tables = reference.sizes, {}
@@ -50,6 +50,7 @@ def fit(problem: Problem, options: Options) -> Fit:
         "status": np.where(first.accepted & ~converged, "not converged", first.status),
         "unexplained": unexplained,
         "misfit": first.misfit,
+        "correlation": first.correlation,
         "converged": converged,
         "genes": np.isfinite(first.samples.values).sum(axis=1),
     }

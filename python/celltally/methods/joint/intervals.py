@@ -12,7 +12,12 @@ from .panel import Panel
 from .screening import Screened
 
 _NORMAL_QUANTILE = 1.645
-_GENE_SD, _TYPE_SD, _THIN_SD, _LEAST_MISFIT, _MARGIN, _POWER = 0.5, 0.2, 0.5, 0.1, 0.05, 1
+# Set on cohorts of known composition, since errors that genes share leave no trace in a fit.
+_GENE_SD, _TYPE_SD = 0.38, 0.1  # these two grow with the misfit
+_DONOR_SD, _CELL_SD = 0.41, 0.5  # of a type's log scale, from one donor and from one cell
+_STRAY_SD = 0.007
+_OTHER_STUDY = 0.55  # the misfit from which a sample plainly comes from other donors
+_MARGIN = 0.065
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,8 @@ def find_intervals(
         )
         covariance = _covariance(panel, first, rna, rows)
         variance[rows] = (slopes @ covariance * slopes).sum(axis=2)
-    return Intervals(fraction, *_bounds(fraction, np.sqrt(variance.clip(0))))
+    stray = _STRAY_SD * _foreignness(first.misfit)[:, None]
+    return Intervals(fraction, *_bounds(fraction, np.sqrt(variance.clip(0) + stray**2)))
 
 
 def _covariance(panel: Panel, first: Screened, rna: Floats, rows: Integers) -> Floats:
@@ -58,12 +64,17 @@ def _covariance(panel: Panel, first: Screened, rna: Floats, rows: Integers) -> F
     fits = model.fit(first.samples.take(rows), amounts, max_steps=1, with_information=True)
     information = fits.information.reshape(-1, *identity.shape)
     totals = amounts.sum(axis=1)[:, None, None]
-    misfit = np.hypot(first.misfit[rows], _LEAST_MISFIT)[:, None, None] ** _POWER
+    misfit = np.maximum(first.misfit[rows], 0.01)[:, None, None]
     # No amount can be off by more than the total, which keeps the covariance of twins finite.
     of_genes = np.linalg.inv(information / (_GENE_SD * misfit) ** 2 + identity / totals**2)
     cells = panel.markers.cells.mean(axis=0)
-    of_scale = (_TYPE_SD * misfit) ** 2 + _THIN_SD**2 / cells
+    of_scale = (_TYPE_SD * misfit) ** 2 + _CELL_SD**2 / cells
+    of_scale += (_DONOR_SD * _foreignness(misfit)) ** 2 / panel.markers.donors
     return of_genes + identity * of_scale * amounts[:, None, :] ** 2
+
+
+def _foreignness(misfit: Floats) -> Floats:
+    return np.minimum(misfit / _OTHER_STUDY, 1) ** 1.5
 
 
 def _bounds(fraction: Floats, sd: Floats) -> tuple[Floats, Floats]:

@@ -9,6 +9,7 @@ from ... import _core
 from ...arrays import Floats, Integers
 from ...threads import workers
 
+MIN_COHORT = 3  # samples
 FLOOR = 5e-6  # the share of the RNA that is added inside the logarithms
 _MAX_STEPS, _TOLERANCE = 200, 1e-4
 

@@ -64,8 +64,7 @@ class Panel:
 def choose_panel(problem: Problem) -> Panel:
     moments = problem.reference.moments
     profiles = build_profiles(moments, problem.genes)
-    expressed = np.flatnonzero(profiles.mean.max(axis=1) > _MIN_SHARE)
-    rows = expressed[_seen_in_bulk(problem, problem.genes[expressed])]
+    rows = np.flatnonzero(profiles.mean.max(axis=1) > _MIN_SHARE)
     _check_counts(problem, np.full(len(moments.cell_types), len(rows)))
     usable, genes = profiles.take(rows), problem.genes[rows]
     weight = gene_weights(usable, are_cells=moments.kind != "profiles")
@@ -85,18 +84,6 @@ def choose_panel(problem: Problem) -> Panel:
 
 def _background(mean: Floats) -> Floats:
     return mean.min(axis=1) + _STRAY_SHARE
-
-
-def _seen_in_bulk(problem: Problem, genes: Integers) -> Flags:
-    """A gene that is zero throughout was more likely never counted than never expressed."""
-    seen = np.zeros(len(genes), bool)
-    first, count = 0, 16
-    while first < len(problem.samples) and not seen.all():
-        unseen = np.flatnonzero(~seen)
-        values = problem.expression(genes[unseen], slice(first, first + count))
-        seen[unseen] = (values > 0).any(axis=0)
-        first, count = first + count, min(4 * count, 1024)
-    return seen
 
 
 def _even_genes(profiles: Profiles) -> Integers:

@@ -22,6 +22,7 @@ class Profiles:
     donor_variance: Floats
     cells: Floats  # the number of equally weighted cells that the mean is worth
     molecules: Floats  # per type: behind its profile
+    donors: Floats  # per type: the number of equally weighted donors that it is worth
 
     @property
     def sampling_variance(self) -> Floats:
@@ -31,7 +32,9 @@ class Profiles:
         """Only some of the genes."""
         by_gene = (self.mean, self.counted, self.cell_variance, self.donor_variance, self.cells)
         mean, counted, cell_variance, donor_variance, cells = (table[rows] for table in by_gene)
-        return Profiles(mean, counted, cell_variance, donor_variance, cells, self.molecules)
+        return Profiles(
+            mean, counted, cell_variance, donor_variance, cells, self.molecules, self.donors
+        )
 
     def pooled(self, groups: Integers) -> "Profiles":
         """With the types of each group as one."""
@@ -40,8 +43,8 @@ class Profiles:
         blend = members * self.molecules[:, None] / molecules
         by_gene = (self.mean, self.counted, self.cell_variance, self.donor_variance)
         mean, counted, cell_variance, donor_variance = (table @ blend for table in by_gene)
-        cells = self.cells @ members
-        return Profiles(mean, counted, cell_variance, donor_variance, cells, molecules)
+        cells, donors = self.cells @ members, self.donors @ blend
+        return Profiles(mean, counted, cell_variance, donor_variance, cells, molecules, donors)
 
 
 def build_profiles(moments: Moments, genes: Integers) -> Profiles:
@@ -50,7 +53,9 @@ def build_profiles(moments: Moments, genes: Integers) -> Profiles:
     # A handful of cells can show less variance than counting alone must give.
     cell_variance = np.maximum(raw.cell_variance, mean / raw.depth)
     molecules = raw.cells.mean(axis=0) * raw.depth
-    return Profiles(mean, raw.mean, cell_variance, raw.donor_variance, raw.cells, molecules)
+    return Profiles(
+        mean, raw.mean, cell_variance, raw.donor_variance, raw.cells, molecules, raw.donors
+    )
 
 
 def _molecules_per_unit(moments: Moments) -> float:

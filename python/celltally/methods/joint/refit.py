@@ -1,7 +1,6 @@
-"""The second fit, with weights that suit the samples: batch by batch, or each sample alone."""
+"""The second fit, batch by batch, or of each sample alone."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -12,11 +11,10 @@ from ...errors import listing
 from ...progress import progress
 from ...reference import Reference
 from .cohort import choose_teachers, fit_cohort
-from .model import FLOOR, Model, runs_of, shares_of
+from .model import FLOOR, MIN_COHORT, Model, runs_of, shares_of
 from .panel import Panel
 from .screening import Screened
 
-_MIN_COHORT = 3
 _BACKGROUND_POWER = 3
 _SAMPLING_DOUBT = 6
 _CLOSE_MISFIT = 0.2  # under this, counting noise is all that parts a sample from the reference
@@ -35,27 +33,21 @@ def refit(
         for rows in cohorts:
             amounts[rows], converged[rows] = _fit_together(panel, first, rows, advance)
             alone[rows] = False
-        jobs: list[tuple[Flags, Callable[..., Model]]] = [(alone, _suited_model)]
-        if close.any():
-            pooled = reference.pooled.mean[:, panel.genes].T / reference.sizes
-            jobs.append((close, partial(_counting_model, pooled)))
-        for chosen, model_for in jobs:
-            for rows in runs_of(np.flatnonzero(chosen), len(panel.genes)):
-                model = model_for(panel, first, rows)
-                fits = model.fit(first.samples.take(rows), first.amounts[rows], advance=advance)
-                amounts[rows], converged[rows] = fits.amounts, fits.converged
+        for rows, model in _lone_models(reference, panel, first, alone, close):
+            fits = model.fit(first.samples.take(rows), first.amounts[rows], advance=advance)
+            amounts[rows], converged[rows] = fits.amounts, fits.converged
     return amounts, converged
 
 
 def _cohorts(batches: pd.Series, eligible: Flags) -> list[Integers]:
     rows = np.flatnonzero(eligible)
     groups = pd.Series(rows).groupby(batches.to_numpy()[rows]).indices
-    cohorts = [rows[members] for members in groups.values() if len(members) >= _MIN_COHORT]
+    cohorts = [rows[members] for members in groups.values() if len(members) >= MIN_COHORT]
     if cohorts:
         note("learned each gene's bias from the cohort, so a sample's result depends on the others")
-    small = [name for name, members in groups.items() if len(members) < _MIN_COHORT]
+    small = [name for name, members in groups.items() if len(members) < MIN_COHORT]
     if small and batches.nunique() > 1:
-        note(f"fitted the samples of batch {listing(small)} alone: it has under {_MIN_COHORT}")
+        note(f"fitted the samples of batch {listing(small)} alone: it has under {MIN_COHORT}")
     return cohorts
 
 
@@ -63,33 +55,33 @@ def _fit_together(
     panel: Panel, first: Screened, rows: Integers, advance: Callable[[float], None]
 ) -> tuple[Floats, Flags]:
     teachers = choose_teachers(first.misfit[rows])
-    misfit = np.median(first.misfit[rows])
+    misfit = float(np.median(first.misfit[rows]))
     shares = shares_of(first.amounts[rows]).mean(axis=0)
     weight = _suited_weights(panel, shares, first.background[rows].mean(), misfit)
     samples = first.samples if len(rows) == len(first.misfit) else first.samples.take(rows)
     return fit_cohort(panel, weight, samples, first.amounts[rows], teachers, misfit, advance)
 
 
-def _suited_model(panel: Panel, first: Screened, rows: Integers) -> Model:
-    shares = shares_of(first.amounts[rows])
-    weight = _suited_weights(panel, shares, first.background[rows, None], first.misfit[rows, None])
-    return Model(panel.markers.mean, weight)
-
-
-def _suited_weights(
-    panel: Panel, shares: Floats, background: Floats | float, misfit: Floats | float
-) -> Floats:
+def _suited_weights(panel: Panel, shares: Floats, background: float, misfit: float) -> Floats:
     """Less for a gene that foreign RNA could supply, or that the reference counted too thinly."""
-    fitted = shares @ panel.markers.mean.T
-    own = np.maximum(1 - background, 0.05) * fitted
+    fitted = panel.markers.mean @ shares
+    own = max(1 - background, 0.05) * fitted
     purity = own / (own + background * panel.background)
-    sampling = shares**2 @ panel.markers.sampling_variance.T / (fitted + FLOOR) ** 2
-    doubt = _SAMPLING_DOUBT * sampling / np.maximum(misfit, 0.1) ** 2
+    sampling = panel.markers.sampling_variance @ shares**2 / (fitted + FLOOR) ** 2
+    doubt = _SAMPLING_DOUBT * sampling / max(misfit, _CLOSE_MISFIT) ** 2
     return panel.weight * purity**_BACKGROUND_POWER / (1 + doubt)
 
 
-def _counting_model(pooled: Floats, panel: Panel, first: Screened, rows: Integers) -> Model:
-    """For sums of cells like the reference's own: no bias to guard against, no need to shrink."""
-    shares = shares_of(first.amounts[rows])
-    noise = shares @ panel.markers.cell_variance.T / (shares @ pooled.T + FLOOR) ** 2
-    return Model(pooled, np.sqrt(panel.weight) / (noise + _LEAST_NOISE))
+def _lone_models(
+    reference: Reference, panel: Panel, first: Screened, alone: Flags, close: Flags
+) -> Iterator[tuple[Integers, Model]]:
+    for rows in runs_of(np.flatnonzero(alone), len(panel.genes)):
+        yield rows, Model(panel.markers.mean, panel.weight)
+    if not close.any():
+        return
+    # These are sums of cells like the reference's own: there is no bias to guard against.
+    pooled = reference.pooled.mean[:, panel.genes].T / reference.sizes
+    for rows in runs_of(np.flatnonzero(close), len(panel.genes)):
+        shares = shares_of(first.amounts[rows])
+        noise = shares @ panel.markers.cell_variance.T / (shares @ pooled.T + FLOOR) ** 2
+        yield rows, Model(pooled, np.sqrt(panel.weight) / (noise + _LEAST_NOISE))
