@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
 # Name: its module, and what it shows. Matplotlib loads with the first figure, not with this table.
 _TABLE = {
-    "composition": ("results", "each sample's cell types as stacked bars"),
-    "intervals": ("results", "fractions with their 90% intervals"),
+    "composition": ("bars", "each sample's cell types as stacked bars"),
+    "intervals": ("ranges", "fractions with their 90% intervals"),
     "diagnostics": ("fits", "how well each sample fits the reference"),
     "by_group": ("associations", "fractions compared between the groups of a sample sheet"),
     "by_trait": ("associations", "fractions against a continuous trait of a sample sheet"),

@@ -58,7 +58,7 @@ def against_truth(
     for number, name in enumerate(types):
         axes, part = panels[0 if alone else number], pairs[pairs["cell_type"] == name]
         dots = 100 * part["truth"], 100 * part["estimate"]
-        key[name] = canvas.points(axes, *dots, colors[name], clip_on=False)
+        key[name] = canvas.points(axes, *dots, colors[name], **canvas.UNCLIPPED)
         if not alone:
             canvas.remark(axes, _errors(errors.set_index("cell_type").loc[name]))
     for axes in panels:

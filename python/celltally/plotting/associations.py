@@ -1,10 +1,12 @@
 """Fractions beside a sample sheet's groups or traits, with the tests that `associate` makes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.cbook import boxplot_stats
 
 from ..analysis.association import Association, associate
 from ..analysis.estimates import as_names
@@ -129,18 +131,15 @@ def _line(axes: Axes, data: pd.DataFrame, slope: float, color: str) -> None:
 
 def _boxes(axes: Axes, data: pd.DataFrame, levels: list[str], color: str) -> None:
     x, y = pd.Index(levels).get_indexer(data["value"]), 100 * data["adjusted"].to_numpy()
-    thin = {"color": INK, "linewidth": 0.6}
-    axes.boxplot(
-        [y[x == place] for place in range(len(levels))],
-        positions=range(len(levels)),
-        widths=0.6,
-        showfliers=False,
-        showcaps=False,
-        boxprops=thin,
-        whiskerprops=thin,
-        medianprops=thin | {"linewidth": 1.3},
-        zorder=4,
-    )
+    # Not Axes.boxplot, which makes Matplotlib choose a backend for the whole process.
+    stats = pd.DataFrame(boxplot_stats([y[x == place] for place in range(len(levels))]))
+    at, line = stats.index, partial(axes.vlines, color=INK, lw=0.6, zorder=4)
+    line(at, stats["whislo"], stats["q1"])
+    line(at, stats["q3"], stats["whishi"])
+    axes.bar(at, stats["iqr"], 0.6, stats["q1"], fill=False, ec=INK, lw=0.6, zorder=4)
+    axes.hlines(stats["med"], at - 0.3, at + 0.3, color=INK, lw=1.3, zorder=4)
+    axes.use_sticky_edges = False
+    axes.set_xlim(-0.5, len(levels) - 0.5)
     canvas.points(axes, x + np.random.default_rng(0).uniform(-0.22, 0.22, len(x)), y, color)
 
 

@@ -27,6 +27,7 @@ MOST_GROUPS = 20
 MOST_KEYED = 20  # types in a legend
 LINE = 0.15  # inches for a line of text
 MANY_MARKS = 3000  # beyond this they are stored as a picture, which keeps a PDF or SVG small
+UNCLIPPED: dict[str, Any] = {"clip_on": False, "in_layout": False}  # for marks on an axis
 # Text stays text, which journals ask for. Matplotlib takes these from its settings alone.
 _WRITING: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "celltally"}
 
@@ -157,7 +158,8 @@ def points(axes: Axes, x: Any, y: Any, color: Any, **more: Any) -> Any:
     count = max(len(x), 1)
     size, alpha = np.clip(110 / count**0.5, 2, 18), np.clip(14 / count**0.5, 0.25, 0.9)
     marks: dict[str, Any] = {"s": size, "alpha": alpha, "linewidths": 0.25 * (count < 100)}
-    dense = count > MANY_MARKS / 10  # a figure may have many panels
+    # Matplotlib holds a picture of the whole figure for each panel that it rasterizes.
+    dense = count > MANY_MARKS / 4 and len(axes.figure.axes) <= 9
     return axes.scatter(x, y, **marks | more, fc=color, ec=INK, rasterized=dense, zorder=3)
 
 

@@ -73,9 +73,8 @@ def _histogram(axes: Axes, values: Any, flagged: Any) -> None:
     marks = np.unique(parts[1].round(3))
     on_axis: dict[str, Any] = {
         "transform": axes.get_xaxis_transform(),
-        "clip_on": False,
         "zorder": 3,
-    }
+    } | canvas.UNCLIPPED
     axes.plot(marks, np.zeros(len(marks)), "^", color=ALERT, markersize=4, **on_axis)
     axes.set_ylabel("Samples")
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))

@@ -131,7 +131,7 @@ def type_tree(reference: Any, *, colors: Colors = None) -> Plot:
     axes = canvas.style(plot.add_subplot())
     axes.plot(distance.T, position.T, color=INK, lw=0.8)
     leaves = np.zeros(len(types)), range(len(types))
-    axes.scatter(*leaves, 30, [colors[name] for name in types], clip_on=False, zorder=3)
+    axes.scatter(*leaves, 30, [colors[name] for name in types], zorder=3, **canvas.UNCLIPPED)
     canvas.name_rows(axes, names)
     axes.yaxis.tick_right()
     axes.tick_params(axis="y", length=0, pad=7)

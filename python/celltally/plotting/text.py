@@ -1,5 +1,6 @@
 """Users' names as labels: never read as mathematics, and never too long for the figure."""
 
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.textpath import text_to_path
 
 SIZE = 8  # points
+_CONTROL = re.compile(r"[\s\x00-\x1f]+")  # an SVG file cannot hold most of these
 _FONTS = ("DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 
 
@@ -23,7 +25,7 @@ def fonts() -> list[str]:
 
 def labels(names: Iterable[Any], width: int = 44, lines: int = 1) -> list[str]:
     """The names on at most `lines` lines of `width` letters. Those that differ still differ."""
-    texts = [" ".join(str(name).split()) for name in names]
+    texts = [_CONTROL.sub(" ", str(name)).strip() for name in names]
     fitted = [_fit(text, width, lines) for text in texts]
     for clash, count in Counter(fitted).items():
         if count > 1:
@@ -35,7 +37,11 @@ def labels(names: Iterable[Any], width: int = 44, lines: int = 1) -> list[str]:
                 head, rest = texts[number][:room], texts[number][shared - room // 3 :]
                 rest = rest if len(rest) <= room else rest[:room] + "…"
                 fitted[number] = ("…\n" if lines > 1 else "…").join([head, rest])
-    return [label.replace("$", r"\$") for label in fitted]
+    seen: Counter[str] = Counter()
+    for number, shown in enumerate(fitted):
+        seen[shown] += 1
+        fitted[number] += f" ({seen[shown]})" if seen[shown] > 1 else ""
+    return [shown.replace("$", r"\$") for shown in fitted]
 
 
 def label(name: Any, width: int = 44, lines: int = 1) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
@@ -47,6 +48,9 @@ def render(result: Result) -> str:
     table, axis = shares(result)
     run = _without_folders(result.run)
     methods, citations = describe_methods(run, result)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the letters
+        figures = _figures(result, table)
     rows = max(min(_MOST_ROWS, _MOST_CELLS // table.shape[1]), 1)
     return (
         templates()
@@ -60,7 +64,7 @@ def render(result: Result) -> str:
             count=len(table),
             fitted=len(table.dropna()),
             has_intervals=result.intervals is not None,
-            figures=_figures(result, table),
+            figures=figures,
             flagged=flagged_samples(result),
             confused=confused_pairs(result),
             unexplained=unexplained_genes(result),

@@ -6,7 +6,7 @@ from ..errors import listing
 from ..result import Result
 
 _MOST_ROWS = 10
-_NOTABLE_UNEXPLAINED = 0.1
+_NOTABLE_UNEXPLAINED, _NOTABLE_CORRELATION = 0.1, -0.3
 _MEANINGS = {
     "empty": "All values are zero or missing.",
     "not converged": "The fit stopped before it settled, so the fractions are rough.",
@@ -29,7 +29,7 @@ def confused_pairs(result: Result) -> list[dict[str, Any]]:
     """The pairs of types whose estimates trade off most, each pair once."""
     if (table := result.tables.get("confusions")) is None:
         return []
-    table = table.dropna().sort_values("correlation", key=abs, ascending=False)
+    table = table[table["correlation"] <= _NOTABLE_CORRELATION].sort_values("correlation")
     pairs = [
         frozenset(pair) for pair in zip(table["cell_type"], table["confused_with"], strict=True)
     ]

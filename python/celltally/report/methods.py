@@ -27,8 +27,8 @@ def describe_methods(run: Record, result: Result) -> tuple[str, list[str]]:
     sentences = [
         f"The cell type composition of {bulk} was estimated with celltally {run['version']}.",
         _reference(reference),
-        *_revisions(settings),
         _sizes(reference, settings),
+        *_revisions(settings),
         *_genes(inputs, settings),
         *_METHODS[settings["method"]](settings, result),
     ]
@@ -72,7 +72,7 @@ def _sizes(reference: Record, settings: Record) -> str:
     if reference["samples"] == 1 or clts["same_scale"]:
         return "A type's size was its mean total count per cell, with no scaling between samples."
     return (
-        f"The samples were brought to one scale by CLTS ({_REDECONV}; {clts['model']} model, "
+        f"Its samples were brought to one scale by CLTS ({_REDECONV}; {clts['model']} model, "
         f"baseline {clts['baseline']}), which keeps the differences in transcriptome size between "
         "types, and these sizes converted shares of RNA to shares of cells."
     )

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..report import stylesheet
 from .fields import FIELDS, FILE_FIELDS, MORE, STEPS, message_parts, read_form
 from .job import Job, explain
-from .lists import offered
+from .lists import Lists
 from .uploads import Uploads, too_large
 
 _PAGE_POLICY = (
@@ -40,7 +40,7 @@ class Workspace:
     def __init__(self, folder: Path, limit: int) -> None:
         self.uploads, self.results = Uploads(folder / "uploads", limit), folder / "results"
         self.job: Job | None = None
-        self._lock = threading.RLock()
+        self._lists, self._lock = Lists(self.uploads), threading.RLock()
 
     def page(self) -> str:
         return render_template("page.html", steps=STEPS, more=MORE, fields=FIELDS)
@@ -56,20 +56,20 @@ class Workspace:
 
     def upload(self, field: str) -> dict[str, Any]:
         with self._lock:
-            self.discard()
+            self._forget(field)
             name, size = request.args.get("name", ""), request.content_length or 0
             self.uploads.add(field, name, request.stream, size)
             return {}
 
     def remove(self, field: str) -> dict[str, Any]:
         with self._lock:
-            self.discard()
+            self._forget(field)
             self.uploads.clear(field)
             return {}
 
     def lists(self) -> dict[str, Any]:
         with self._lock, recording(silent=True):
-            return offered(self.uploads, read_form(request.get_json()))
+            return self._lists.offered(read_form(request.get_json()))
 
     def run(self) -> dict[str, Any]:
         with self._lock:
@@ -90,6 +90,12 @@ class Workspace:
         response = send_from_directory(self.results, name, as_attachment=name != "report.html")
         response.headers["Content-Security-Policy"] = _RESULT_POLICY
         return response
+
+    def _forget(self, field: str) -> None:
+        """Let go of all that came from a field's files."""
+        self.discard()
+        if field in ("cells", "cell_labels"):
+            self._lists = Lists(self.uploads)
 
 
 def create_app(workspace: Workspace, token: str) -> Flask:

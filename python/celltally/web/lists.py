@@ -1,23 +1,25 @@
 """What the uploaded files offer to the form's lists: columns, layers, types and donors."""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from natsort import natsorted
 
-from ..errors import InputError
+from ..io.cell_tables import Hints
 from ..io.cells import open_dataset
 from ..io.dataset import Dataset
-from ..io.label_table import join_labels, read_labels
-from ..io.labels import SAMPLE_COLUMN, TYPE_COLUMN, as_labels, label_cells
+from ..io.label_table import LabelTable, join_labels, read_labels
+from ..io.labels import SAMPLE_COLUMN, TYPE_COLUMN, Columns, as_labels, label_cells
 from ..io.reference_file import is_reference_file
 from ..io.tables import read_table
 from ..reference import Reference
 from .uploads import Uploads
 
 _MOST_LABELS = 1000  # a column with more is no column of types or donors
+# A field, the names that its column usually has, and the list that its labels fill.
+_LABEL_FIELDS = (("cell_type", TYPE_COLUMN, "types"), ("sample", SAMPLE_COLUMN, "baseline"))
 
 
 def reference_files(uploads: Uploads) -> list[Path]:
@@ -26,38 +28,49 @@ def reference_files(uploads: Uploads) -> list[Path]:
     return [file for file in files if ".mtx" in map(str.lower, file.suffixes)] or files
 
 
-def offered(uploads: Uploads, options: dict[str, Any]) -> dict[str, Any]:
-    """The entries of each list by field, and under "likely" the columns that look right."""
-    lists: dict[str, Any] = {"likely": {}}
-    for sheet in uploads.of("sample_sheet"):
-        lists["batch"] = list(read_table(sheet, what="the sample sheet").columns)
-    if not (files := reference_files(uploads)):
-        return lists
-    if is_reference_file(files[0]):
-        return lists | {"types": list(Reference.load(files[0]).cell_types)}
+class Lists:
+    """Opens the files once, so it serves only until they change."""
 
-    tables = uploads.of("cell_labels")
-    labels = read_labels(tables[0]) if tables else None
-    datasets = [open_dataset(file) for file in files]
-    opened = [dataset for dataset in datasets if isinstance(dataset, Dataset)]
-    columns = [
-        {**dataset.columns, **(join_labels(dataset, labels) if labels else {})}
-        for dataset in opened
-    ]
-    names = [name for name in columns[0] if all(name in own for own in columns)]
-    lists |= {"cell_type": names, "sample": names}
-    lists["layer"] = [key.removeprefix("layers/") for key in opened[0].layers]
-    for field, pattern, shown in (
-        ("cell_type", TYPE_COLUMN, "types"),
-        ("sample", SAMPLE_COLUMN, "baseline"),
-    ):
-        lists["likely"][field] = next(filter(pattern.fullmatch, names), "")
-        if (column := options.get(field)) in names:
-            lists[shown] = _distinct(as_labels(own[column]()) for own in columns)
-    if not names:
-        with suppress(InputError):  # the run will say that labels are missing
-            lists["types"] = _distinct(label_cells(data, None, None, None)[0] for data in opened)
-    return lists
+    def __init__(self, uploads: Uploads) -> None:
+        self._uploads = uploads
+
+    def offered(self, options: dict[str, Any]) -> dict[str, Any]:
+        """The entries of each list by field, and under "likely" the columns that look right."""
+        lists: dict[str, Any] = {"likely": {}}
+        for sheet in self._uploads.of("sample_sheet"):
+            lists["batch"] = list(read_table(sheet, what="the sample sheet").columns)
+        if not (files := reference_files(self._uploads)):
+            return lists
+        if is_reference_file(files[0]):
+            return lists | {"types": list(Reference.load(files[0]).cell_types)}
+
+        datasets, columns = zip(*self._opened, strict=True)
+        names = [name for name in columns[0] if all(name in own for own in columns)]
+        lists["layer"] = [key.removeprefix("layers/") for key in datasets[0].layers]
+        for field, pattern, filled in _LABEL_FIELDS:
+            lists[field], lists["likely"][field] = names, next(filter(pattern.fullmatch, names), "")
+            if (column := options.get(field)) in names:
+                lists[filled] = _distinct(as_labels(own[column]()) for own in columns)
+        if not names and all(dataset.names_may_be_labels for dataset in datasets):
+            lists["types"] = _distinct(label_cells(data, None, None, None)[0] for data in datasets)
+        return lists
+
+    @cached_property
+    def _opened(self) -> list[tuple[Dataset, Columns]]:
+        labels = next(map(read_labels, self._uploads.of("cell_labels")), None)
+        files = reference_files(self._uploads)
+        datasets = [open_dataset(file, hints=Hints(labels=labels)) for file in files]
+        return [(data, _columns(data, labels)) for data in datasets if isinstance(data, Dataset)]
+
+
+def _columns(dataset: Dataset, labels: LabelTable | None) -> Columns:
+    if labels is not None:
+        return {**dataset.columns, **join_labels(dataset, labels)}
+    if not dataset.names_may_be_labels:
+        return dataset.columns
+    # Naming a table's column of text as the labels is what makes its rows the cells.
+    rows = dataset.layers["X"].genes()
+    return {str(key): partial(rows.get, key) for key in rows.columns}
 
 
 def _distinct(labels: Iterable[Any]) -> list[str]:

@@ -1,17 +1,17 @@
-"""A cohort's fractions."""
+"""A cohort's composition, as bars."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from natsort import natsorted
 
 from ..analysis.estimates import read_by_sample, tidy
+from ..analysis.sheet import declared_levels, ordered_levels, without_blanks
 from ..arrays import Floats
 from ..errors import InputError
 from . import canvas
-from .canvas import LINE, MANY_MARKS, MOST_NAMES, Plot
+from .canvas import LINE, MOST_NAMES, Plot
 from .colors import FAINT, INK, MUTED
 from .sources import Colors, Names, as_result, chosen, shares, type_colors
 from .text import SIZE, inches, label, labels
@@ -45,18 +45,21 @@ def composition(
         raise InputError("no sample of this result has fractions; the column status says why")
     colors = type_colors(table.columns, result.run, colors)
     shown = table[chosen(cell_types, table.columns, "cell_types")]
+    commonest = shown.mean().idxmax()
     if len(rest := table.columns.difference(shown.columns)):
         pooled = f"{len(rest)} other types" if len(rest) > 1 else rest[0]
         shown = shown.assign(**{pooled: table[rest].sum(axis=1, min_count=1)})
         colors[pooled] = FAINT
     if len(shown) > MOST_NAMES:  # unnamed samples may as well be in an order that shows a trend
-        shown = shown.sort_values(shown.mean().idxmax(), ascending=False, kind="stable")
+        shown = shown.sort_values(commonest, ascending=False, kind="stable")
     groups = _groups(shown.index, sheet, group)
     shown = shown.loc[groups.index]
     data = tidy(fraction=shown)
     if group is not None:
         data["group"] = np.repeat(groups.to_numpy(), shown.shape[1])
-    return canvas.finish(_draw_composition(100 * shown, groups, colors, title), data, colors)
+    return canvas.finish(
+        _draw_composition(100 * shown, groups, colors, title, commonest), data, colors
+    )
 
 
 def _groups(samples: pd.Index, sheet: Any, group: str | None) -> pd.Series:
@@ -67,20 +70,26 @@ def _groups(samples: pd.Index, sheet: Any, group: str | None) -> pd.Series:
         return pd.Series("", samples)
     table = read_by_sample(sheet, samples, what="the sample sheet")
     [column] = chosen(str(group), table.columns, "group")
-    groups = table[column].fillna("no group")
-    if groups.nunique() > canvas.MOST_GROUPS:
-        raise InputError(f"`group` {group!r} has {groups.nunique():,} values; pick one with fewer")
-    return groups.loc[natsorted(samples, key=groups.to_dict().get)]
+    groups = without_blanks(table[[column]])[column]
+    if not 0 < groups.nunique() <= canvas.MOST_GROUPS:
+        raise InputError(
+            f"{group!r} has {groups.nunique():,} values; pick a `group` with 1 to "
+            f"{canvas.MOST_GROUPS}"
+        )
+    declared = declared_levels(sheet, table.columns).get(column, [])
+    levels = ordered_levels(groups.dropna(), declared, None)
+    in_order = groups.astype(pd.CategoricalDtype(levels)).sort_values(kind="stable")
+    return in_order.astype(object).fillna("no group")
 
 
 def _draw_composition(
-    percent: pd.DataFrame, groups: pd.Series, colors: dict[str, str], title: str
+    percent: pd.DataFrame, groups: pd.Series, colors: dict[str, str], title: str, sorted_by: str
 ) -> Plot:
     names, caption = [], ""
     if len(percent) <= MOST_NAMES:
         names = labels(percent.index, 28)
     else:
-        percent, groups, caption = _condensed(percent, groups)
+        percent, groups, caption = _condensed(percent, groups, sorted_by)
     count, types = len(percent), labels(percent.columns)
     width = float(np.clip(0.3 * count, 0.9, max(5.2, 0.115 * len(names)))) if names else 5.2
     stacked = len(types) <= _MOST_STACKED
@@ -91,6 +100,8 @@ def _draw_composition(
 
     values = percent.fillna(0).to_numpy()
     floors = _stack(axes, values, title) if stacked else _spread(axes, values, types, title)
+    if stacked and not names:  # layers that lie over each other leave no seams
+        floors, values = np.zeros(values.shape), floors + values
     places = np.arange(count) + pd.factorize(groups)[0] * max(0.5, count / 80)
     centred: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "ha": "center"}
     for name, members in groups.groupby(groups, sort=False).indices.items():
@@ -111,11 +122,13 @@ def _draw_composition(
     return plot
 
 
-def _condensed(percent: pd.DataFrame, groups: pd.Series) -> tuple[pd.DataFrame, pd.Series, str]:
+def _condensed(
+    percent: pd.DataFrame, groups: pd.Series, sorted_by: str
+) -> tuple[pd.DataFrame, pd.Series, str]:
     """No more bars than a page can show, and a caption that says how they were made."""
     fitted = percent.dropna()
     groups, step = groups[fitted.index], -(-len(fitted) // _MOST_BARS)
-    caption = f"{len(fitted):,} samples, by share of {label(fitted.mean().idxmax(), 28)}"
+    caption = f"{len(fitted):,} samples, by share of {label(sorted_by, 28)}"
     caption += f"; a bar is the mean of {step}" if step > 1 else ""
     if blank := len(percent) - len(fitted):
         caption += f"\n{blank:,} more had no estimate"
@@ -152,82 +165,4 @@ def _bars(axes: Axes, x: Floats, floor: Floats, height: Floats, color: str, apar
     half, between = (0.42, np.nan) if apart else (0.5, 1)
     outline = np.add.outer(x, [-half, half, half]).ravel()
     lower, upper = (np.outer(edge, [1, 1, between]).ravel() for edge in (floor, floor + height))
-    axes.fill_between(
-        outline, lower, upper, color=color, lw=0, rasterized=not apart, antialiased=apart
-    )
-
-
-def intervals(
-    result: Any, *, samples: Names = None, cell_types: Names = None, colors: Colors = None
-) -> Plot:
-    """Fractions with their 90% intervals. In a large cohort, a band runs along the ranked samples.
-
-    Args:
-        result: A Result or its folder.
-        samples: The samples to show.
-        cell_types: The types to show.
-        colors: Colours by type, in place of the palette's.
-    """
-    result = as_result(result)
-    if result.intervals is None:
-        raise InputError("this result has no intervals; they come with `method` joint")
-    types = chosen(cell_types, result.rna_fractions.columns, "cell_types")
-    names = chosen(samples, result.samples.index, "samples")
-    colors = type_colors(result.rna_fractions.columns, result.run, colors)
-    data = result.intervals
-    data = data[data["sample"].isin(names) & data["cell_type"].isin(types)]
-    percent = {
-        name: 100 * part.set_index("sample")[["fraction", "lower", "upper"]].reindex(names)
-        for name, part in data.groupby("cell_type")
-    }
-    draw = _interval_panels if 1 < len(names) <= 30 and len(types) <= 20 else _interval_rows
-    plot = draw({name: percent[name] for name in types}, colors)
-    return canvas.finish(plot, data, colors)
-
-
-_INTERVAL_AXIS = "Share of cells (%), with its 90% interval"
-
-
-def _interval_panels(percent: dict[str, pd.DataFrame], colors: dict[str, str]) -> Plot:
-    names = labels(next(iter(percent.values())).index, 28)
-    height = 0.13 * len(names) + 0.65
-    plot, panels = canvas.panels(list(percent), _INTERVAL_AXIS, "", width=1.3, height=height)
-    plot.set_figwidth(plot.get_figwidth() + inches(names))
-    left = panels[0].get_position().x0
-    for axes, (cell_type, part) in zip(panels, percent.items(), strict=True):
-        _ranges(canvas.style(axes, "x"), np.arange(len(part)), part, colors[cell_type])
-        canvas.name_rows(axes, names)
-        axes.tick_params(axis="y", length=0, labelleft=axes.get_position().x0 == left)
-        axes.set_xlim(left=0)
-    return plot
-
-
-def _interval_rows(percent: dict[str, pd.DataFrame], colors: dict[str, str]) -> Plot:
-    types, samples = labels(percent), next(iter(percent.values())).index
-    row = 0.17 if len(samples) == 1 else float(np.clip(5 / len(types), 0.17, 0.6))
-    plot = canvas.new_plot(4.6 + inches(types), row * len(types) + 0.9)
-    axes = canvas.style(plot.add_subplot(), "x")
-    for place, (cell_type, part) in enumerate(percent.items()):
-        part, color = part.dropna().sort_values("fraction"), colors[cell_type]
-        if len(part) == 1:
-            _ranges(axes, [place], part, color)
-            continue
-        y = place + np.linspace(0.4, -0.4, len(part))
-        step = -(-len(part) // 200) or 1  # a row is not as many dots high
-        part = part.assign(y=y).groupby(np.arange(len(y)) // step).mean()
-        band = part["y"], part["lower"], part["upper"]
-        dense = len(part) * len(types) > MANY_MARKS
-        axes.fill_betweenx(*band, color=color, alpha=0.35, lw=0, rasterized=dense)
-        axes.plot(part["fraction"], part["y"], color=color, lw=1.2)
-    canvas.name_rows(axes, types)
-    axes.set(xlabel=_INTERVAL_AXIS, xlim=(0, None))
-    title = (
-        label(samples[0]) if len(samples) == 1 else f"{len(samples):,} samples, ranked in each row"
-    )
-    axes.set_title(title, size=SIZE, color=INK)
-    return plot
-
-
-def _ranges(axes: Axes, y: Any, part: pd.DataFrame, color: str) -> None:
-    axes.hlines(y, part["lower"], part["upper"], color=color, lw=1.6, alpha=0.6)
-    axes.plot(part["fraction"], y, "o", color=color, ms=4, mec=INK, mew=0.3, clip_on=False)
+    axes.fill_between(outline, lower, upper, color=color, lw=0, rasterized=not apart)

@@ -1,0 +1,28 @@
+"""Draw the README's pictures from the demo's simulated study, into docs/images."""
+
+import io
+from pathlib import Path
+
+from PIL import Image
+
+import celltally as ct
+
+FOLDER = Path(__file__).parents[1] / "docs" / "images"
+
+
+def main() -> None:
+    study = ct.toy_study()
+    reference = ct.Reference.from_cells(study.cells, cell_type="cell_type", sample="donor")
+    result = ct.deconvolve(study.bulk, reference, unit="tpm")
+    figures = {
+        "composition": ct.plotting.composition(result, sheet=study.sheet, group="group"),
+        "against_truth": ct.plotting.against_truth(result, truth=study.truth),
+    }
+    for name, figure in figures.items():
+        picture = Image.open(io.BytesIO(figure.to_bytes("png", 150))).convert("RGB")
+        small = picture.quantize(256, Image.Quantize.MAXCOVERAGE)
+        small.save(FOLDER / f"{name}.png", optimize=True)
+
+
+if __name__ == "__main__":
+    main()
