@@ -48,3 +48,5 @@ if(CELLTALLY_SANITIZE)
 endif()
 
 install(TARGETS _core DESTINATION celltally)
+# Python reads R objects with the R package's own code.
+install(FILES r-wrapper/R/extract.R DESTINATION celltally)

@@ -13,6 +13,7 @@ from .arrays import Floats, Integers
 from .cells import Block, Cells
 from .decisions import note
 from .errors import InputError, listing
+from .gene_sets import with_unmeasured_genes
 from .io.cell_values import kind_from_totals
 from .io.matrices import checked
 from .limits import check_count, check_memory
@@ -113,6 +114,8 @@ def accumulate(
             note(f"left out {left_out.sum():,} of {n_cells:,} cells of {cells.name} without {lack}")
     genes = cells.genes[~names.duplicated()]
     moments = Moments(groups, genes, tally.sums, tally.squares, kind=kind)
+    if cells.gene_sets:
+        moments = with_unmeasured_genes(moments, cells.gene_sets, group_of_cell, tally.totals)
     return moments.take(groups["cells"].to_numpy() > 0)
 
 

@@ -19,6 +19,15 @@ class Block:
 
 
 @dataclass(frozen=True)
+class GeneSet:
+    """The genes that a run of cells lists. Their other genes are filled with zeros."""
+
+    name: str
+    cells: slice
+    genes: pd.Index
+
+
+@dataclass(frozen=True)
 class Cells:
     """A matrix that can be read in blocks, any number of times, with a label for each row."""
 
@@ -29,3 +38,4 @@ class Cells:
     blocks: Callable[[], Iterator[Block]]
     # "normalized" cells are linear but have lost their size; "profiles" are sorted bulk samples.
     kind: Kind = "counts"
+    gene_sets: tuple[GeneSet, ...] = ()  # of a Seurat object's split layers

@@ -66,6 +66,8 @@ def merge_sources(parts: Iterable[tuple[str, Moments]]) -> Moments:
     studies: dict[str, Total] = {}
     repeated: set[str] = set()
     for name, part in parts:
+        if part.measured is not None:
+            raise InputError(f"{name} holds several studies itself; merge the Seurat objects first")
         study = next((study for study in studies.values() if study.fits(part)), None)
         if study is None:
             studies[name] = Total(part)

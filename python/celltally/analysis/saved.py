@@ -39,7 +39,7 @@ class Outcome:
             folder: Where to. Earlier output of the same kind is replaced.
             figures: Figures of `celltally.plotting` to write beside them, by file name.
         """
-        if _command_of(folder) not in (None, self.command):
+        if command_of(folder) not in (None, self.command):
             raise InputError(f"{folder} holds the output of another command; name another folder")
         tables = {name: getattr(self, name) for name in self._names(tables=True)}
         tables |= {name: tables[name].reset_index(allow_duplicates=True) for name in self.indexed}
@@ -65,7 +65,7 @@ class Outcome:
         return [field.name for field in own if (field.type is pd.DataFrame) == tables]
 
 
-def _command_of(folder: PathLike) -> str | None:
+def command_of(folder: PathLike) -> str | None:
     try:
         return str(json.loads((Path(folder) / MANIFEST).read_bytes()).get("command", "deconvolve"))
     except (OSError, ValueError, AttributeError):

@@ -16,6 +16,7 @@ from .bulk_files import files_in, read_files
 from .bulk_frames import from_anndata, from_frame, transposed, without_summary_columns
 from .bulk_transcripts import are_transcripts, sum_transcripts
 from .bulk_values import check_values, undo_logarithm
+from .r_objects import is_r_source, read_r_bulk
 
 _IN_MEMORY = "the bulk"
 
@@ -57,6 +58,8 @@ def read_bulk(
 
 
 def _read(source: Any, unit: str | None) -> Bulk:
+    if is_r_source(source):
+        source = read_r_bulk(source)
     if isinstance(source, pd.Series):
         source = source.to_frame("sample" if source.name is None else source.name)
     if isinstance(source, pd.DataFrame):

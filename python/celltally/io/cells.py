@@ -1,7 +1,7 @@
 """Any single-cell source in, labelled cells out."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from .dataset import Dataset
 from .label_table import read_labels
 from .labels import label_cells
 from .matrices import Matrix
+from .r_objects import is_r_source, open_r_cells
 from .raw_counts import find_counts
 
 _HDF5_SUFFIXES = (".h5ad", ".h5", ".hdf5")
@@ -70,6 +71,7 @@ def open_source(
             f"for {counts.matrix.shape[0]:,} cells"
         )
     cells = Cells(dataset.name, counts.genes, types, samples, counts.matrix.blocks, counts.kind)
+    cells = replace(cells, gene_sets=dataset.gene_sets)
     return OpenSource(cells, counts.matrix, dataset, counts.key)
 
 
@@ -84,6 +86,8 @@ def open_dataset(
     """A source's columns and matrices."""
     if isinstance(source, Cells | Dataset):
         return source
+    if is_r_source(source):
+        return open_r_cells(source, layer)
     if isinstance(source, str | os.PathLike):
         return _open_path(Path(source).expanduser(), layer, hints or Hints())
     if isinstance(source, pd.DataFrame):

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..cells import GeneSet
 from ..errors import InputError
 from .matrices import Matrix
 
@@ -30,6 +31,7 @@ class Dataset:
     columns: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
     names_may_be_labels: bool = False
     origin: Any = None  # the AnnData, or the path of one, if there is one
+    gene_sets: tuple[GeneSet, ...] = ()
 
     def genes(self) -> pd.DataFrame:
         """Those of X and the layers; raw may have others."""

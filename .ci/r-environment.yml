@@ -1,0 +1,18 @@
+# R with Seurat, and all that the Python package needs to be built and run beside it.
+channels: [conda-forge]
+dependencies:
+  - r-base 4.5.*
+  - r-ggplot2
+  - r-knitr
+  - r-lintr
+  - r-matrixstats # this and RCurl serve the Bioconductor packages
+  - r-rcurl
+  - r-reticulate >=1.41
+  - r-rmarkdown
+  - r-seurat 5.*
+  - r-testthat
+  - r-withr
+  - pandoc
+  - python 3.11.*
+  - pip
+  - rpy2 >=3.6

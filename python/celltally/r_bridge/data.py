@@ -1,0 +1,159 @@
+"""Values on their way between R and Python.
+
+Tables come from R as extract.R describes them, and go back in a like form. A dataclass crosses as
+its fields, so R can keep it in an .rds file and hand it back in another session.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, fields, is_dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..analysis.saved import Outcome
+from ..clts import CltsSettings
+from ..decisions import recording
+from ..errors import InputError
+from ..io.r_objects import RObject, as_table
+from ..io.reference_file import FORMAT_VERSION
+from ..moments import Moments
+from ..reference import Reference
+
+
+def decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(decode, value))
+    if not isinstance(value, dict):
+        return value
+    match value["kind"]:
+        case "mapping":
+            return dict(zip(value["names"], decode(value["items"]), strict=True))
+        case "table":
+            return as_table(value)
+        case "object":
+            return RObject(_refusing(value["cells"]), _refusing(value["bulk"]), value["class"])
+    return _rebuild(value["engine_class"], decode(value["fields"]))
+
+
+def _refusing(describe: Callable[..., Any]) -> Callable[..., Any]:
+    def described(*arguments: Any) -> Any:
+        description = describe(*arguments)
+        if "refusal" in description:
+            raise InputError(description["refusal"])
+        return description
+
+    return described
+
+
+def _rebuild(engine_class: str, given: dict[str, Any]) -> Any:
+    module, _, name = engine_class.rpartition(".")
+    kind = getattr(import_module(f"celltally.{module}"), name)
+    if kind is Reference:
+        return _rebuild_reference(given)
+    if "fractions" in given and name == "Result":
+        given["cell_fractions"] = given["fractions"]
+    return kind(**{field.name: given.get(field.name) for field in fields(kind)})
+
+
+def _rebuild_reference(given: dict[str, Any]) -> Reference:
+    if given["format_version"] > FORMAT_VERSION:
+        raise InputError(f"the reference has format version {given['format_version']}; upgrade")
+    parts = given["moments"]
+    shape = (len(parts["groups"]), len(parts["genes"]))
+    for key, dtype in (("sums", float), ("squares", float), ("measured", bool)):
+        if parts[key] is not None:
+            parts[key] = np.ascontiguousarray(parts[key].to_numpy().T, dtype)
+            if parts[key].shape != shape:
+                raise InputError("the reference's parts do not fit each other; build it again")
+    with recording(silent=True):
+        return Reference(
+            Moments(**parts),
+            unit=given["unit"],
+            cell_sizes=given["cell_sizes"],
+            settings=CltsSettings(**given["settings"]),
+            name=given["name"],
+            decisions=given["decisions"],
+        )
+
+
+def _reference_fields(reference: Reference) -> dict[str, Any]:
+    moments, sizes = reference.moments, reference.cell_sizes
+    parts = {field.name: getattr(moments, field.name) for field in fields(moments)}
+    for key in ("sums", "squares", "measured"):
+        if parts[key] is not None:
+            parts[key] = parts[key].T  # genes by groups, as R lays a matrix out
+    return {
+        "cell_types": reference.summary(),
+        "samples": list(reference.samples),
+        "unit": reference.unit,
+        "clts": {"baseline": reference.clts.baseline, **reference.clts.tables()},
+        "cell_sizes": None if sizes is None else sizes.to_dict(),
+        "settings": asdict(reference.settings),
+        "decisions": reference.decisions,
+        "name": reference.name,
+        "moments": parts,
+        "format_version": FORMAT_VERSION,
+    }
+
+
+def encode(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, os.PathLike):
+        return str(value)
+    if type(value) is int and abs(value) >= 2**31:
+        return float(value)
+    if value is None or isinstance(value, str | int | float | np.ndarray):
+        return value
+    if isinstance(value, pd.DataFrame):
+        return _encode_table(value)
+    if isinstance(value, Mapping | pd.Series):
+        items = [encode(item) for _, item in value.items()]
+        return {"kind": "mapping", "names": list(map(str, value.keys())), "items": tuple(items)}
+    if isinstance(value, Reference) or is_dataclass(value):
+        return _encode_record(value)
+    return {"kind": "sequence", "items": tuple(map(encode, value))}
+
+
+def _encode_record(value: Any) -> dict[str, Any]:
+    if isinstance(value, Reference):
+        given = _reference_fields(value)
+    else:
+        given = {field.name: getattr(value, field.name) for field in fields(value)}
+    if "cell_fractions" in given:
+        given = {"fractions": given.pop("cell_fractions"), **given}
+    kind = type(value)
+    engine_class = f"{kind.__module__.removeprefix('celltally.')}.{kind.__name__}"
+    text = repr(value) if isinstance(value, Outcome) else None
+    return {"kind": "record", "engine_class": engine_class, "fields": encode(given), "text": text}
+
+
+def _encode_table(table: pd.DataFrame) -> dict[str, Any]:
+    """A table of like numbers with named rows becomes a matrix, any other a data frame."""
+    named = table.index.dtype.kind not in "iu" or table.index.name is not None
+    described = {
+        "kind": "table",
+        "rows": len(table),
+        "names": list(map(str, table.columns)),
+        "index": list(map(str, table.index)) if named else None,
+        "axes": [str(axis.name or "") for axis in table.axes],
+    }
+    if named and {dtype.kind for dtype in table.dtypes} in ({"f"}, {"i"}):
+        return described | {"values": table.to_numpy(float)}
+    return described | {"columns": tuple(_encode_column(column) for _, column in table.items())}
+
+
+def _encode_column(column: pd.Series) -> dict[str, Any]:
+    column = column.infer_objects()
+    if column.dtype.kind in "biuf":
+        kind = {"b": "flags", "f": "numbers"}.get(column.dtype.kind, "integers")
+        return {"kind": kind, "values": column.to_numpy(float, na_value=np.nan)}
+    text = pd.Categorical(column)
+    return {
+        "kind": "factor" if column.dtype == "category" else "text",
+        "levels": list(map(str, text.categories)),
+        "values": text.codes + 1.0,
+    }

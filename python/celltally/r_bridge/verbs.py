@@ -1,0 +1,81 @@
+"""The few calls that R cannot make as they are: methods, and values that are not plain data."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..analysis.association import Association
+from ..analysis.saved import command_of
+from ..analysis.scoring import Score
+from ..analysis.simulation import Simulation
+from ..analysis.validation import Validation
+from ..io.cells import open_source
+from ..normalization import clts_factors
+from ..plotting import plot
+from ..result import Result
+from ..toy import toy_study
+
+_SCREEN_DPI = 200
+
+
+def save(record: Any, path: str, **options: Any) -> None:
+    """Call a reference's, result's or signature's own `save`."""
+    record.save(path, **options)
+
+
+def load(folder: str) -> Any:
+    """Whichever kind of result the folder holds."""
+    kinds: dict[Any, Any] = {
+        kind.command: kind for kind in (Association, Score, Simulation, Validation)
+    }
+    return kinds.get(command_of(folder), Result).load(folder)
+
+
+def factors(
+    cells: Any,
+    *,
+    cell_type: str | None = None,
+    sample: str | None = None,
+    cell_labels: Any = None,
+    layer: str | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Each cell's CLTS scale, offset and type, and the name of the matrix that holds the counts."""
+    source = open_source(cells, cell_type, sample, cell_labels, layer)
+    scale, offset = clts_factors(source, **settings).fillna(0).to_numpy().T
+    return {
+        "scale": scale,
+        "offset": offset,
+        "labels": pd.DataFrame({"cell_type": source.cells.cell_types}),
+        "layer": str(source.layer).partition("layers/")[2] or None,
+    }
+
+
+def draw(name: str, source: Any, **options: Any) -> dict[str, Any]:
+    """A figure as a picture, with what it shows."""
+    figure = plot(name, source, **options)
+    width, height = figure.get_size_inches()
+    picture = np.frombuffer(figure.to_bytes("png", _SCREEN_DPI), np.uint8).astype(np.int32)
+    return {
+        "data": figure.data,
+        "colors": figure.colors,
+        "width": width,
+        "height": height,
+        "png": picture,
+    }
+
+
+def save_figure(name: str, source: Any, path: str, dpi: float, **options: Any) -> None:
+    """Draw a figure into a file."""
+    plot(name, source, **options).save(path, dpi=dpi)
+
+
+def toy(**options: Any) -> dict[str, Any]:
+    """The toy study, with its cells as the slots of a dgCMatrix."""
+    study = toy_study(**options)
+    counts = study.cells.X
+    slots = {"x": counts.data.astype(float), "i": counts.indices, "p": counts.indptr}
+    return {"cells": slots, "cell_labels": study.cells.obs} | {
+        name: table for name, table in vars(study).items() if name != "cells"
+    }

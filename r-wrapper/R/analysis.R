@@ -1,0 +1,158 @@
+#' Simulate bulk samples from single cells
+#'
+#' Sums raw cells, each mixture from one donor, as the ReDeconv and MuSiC papers do.
+#'
+#' @inheritParams build_reference
+#' @param ... Further options, as in Python:
+#' * `fractions`: `"random"`, `"equal"`, `"observed"` (one sum of all its cells per donor), a vector
+#'   of shares named by type, or a matrix of mixtures by types.
+#' * `n_mixtures`, `n_cells`: how many mixtures, and the cells in each.
+#' * `donors`: take cells only from these.
+#' * `unit`: `"reads"`, `"tpm"` or `"umi"`. By default the sums stay as they are.
+#' * `reference_unit`, `gene_lengths`, `seed`, `threads`.
+#' @return A list of class `celltally_simulation`: `bulk` (genes by mixtures), `truth` and
+#'   `rna_truth` (mixtures by types), `samples` and `unit`.
+#' @examplesIf has_engine()
+#' study <- toy_study(n_cells = 600)
+#' simulate_bulk(study$cells, "cell_type", "donor", study$cell_labels, n_mixtures = 10)
+#' @export
+simulate_bulk <- function(cells, cell_type = NULL, sample = NULL, cell_labels = NULL,
+                          layer = NULL, ...) {
+  run_on_cells("simulate_bulk", cells, cell_type, sample, cell_labels, layer, list(...))
+}
+
+#' Can these cells resolve these types?
+#'
+#' Leaves each donor out in turn, and deconvolves random mixtures of its cells with the rest. This
+#' is Python's `validate`.
+#'
+#' @inheritParams build_reference
+#' @param ... Further options, as in Python: `methods`, `n_mixtures`, `n_cells`, `max_donors`,
+#'   `seed`, and those of [build_reference()] and [deconvolve()] that concern the reference, such as
+#'   `cell_sizes`, `drop_types` and `merge_types`.
+#' @return A list of class `celltally_validation`: the `verdict` in a few sentences, and the data
+#'   frames `types` (errors per type, also given by [summary()]), `overall`, `confusion` and `pairs`
+#'   (each estimate beside its truth, also given by [as.data.frame()]).
+#' @examplesIf has_engine()
+#' study <- toy_study(n_cells = 600)
+#' validate_reference(study$cells, "cell_type", "donor", study$cell_labels, n_mixtures = 12)
+#' @export
+validate_reference <- function(cells, cell_type = NULL, sample = NULL, cell_labels = NULL,
+                               layer = NULL, ...) {
+  run_on_cells("validate", cells, cell_type, sample, cell_labels, layer, list(...))
+}
+
+#' Compare estimated with known fractions
+#'
+#' This is Python's `score`.
+#'
+#' @param estimate A result of [deconvolve()], its folder, or a matrix of samples by types.
+#' @param truth A matrix, data frame or file of samples by types: fractions, percentages or numbers
+#'   of cells.
+#' @param ... `groups` (types to sum before comparing, as in `list(T = c("CD4", "CD8"))`),
+#'   `drop_types`, and `rna = TRUE` if the truth is shares of RNA.
+#' @return A list of class `celltally_score`: the data frames `types` (errors per type, also given
+#'   by [summary()]), `overall` and `pairs` (also given by [as.data.frame()]).
+#' @examplesIf has_engine()
+#' study <- toy_study(n_cells = 600)
+#' reference <- build_reference(study$cells, "cell_type", "donor", cell_labels = study$cell_labels)
+#' score_fractions(deconvolve(study$bulk, reference, unit = "tpm"), study$truth)
+#' @export
+score_fractions <- function(estimate, truth, ...) run("score", list(estimate, truth), list(...))
+
+#' Test fractions against a group or a number
+#'
+#' Fits one linear model for each cell type, and corrects the p-values for their number.
+#'
+#' @inheritParams score_fractions
+#' @param sheet A data frame or file with a row per sample. The samples may be named in the row
+#'   names or in any column.
+#' @param trait The sheet's column to test: groups or numbers. A factor is always groups.
+#' @param covariates The sheet's columns to adjust for.
+#' @param ... Further options, as in Python: `control` (the group that the others are compared
+#'   with), `categorical`, `cell_types`, `rna`, `robust` and `correction`.
+#' @return A list of class `celltally_association`: `table` (each type's effect on the scale 0 to 1,
+#'   with its 95% interval and p-values, also given by [summary()] and [as.data.frame()]) and `data`
+#'   (the fractions beside the trait).
+#' @examplesIf has_engine()
+#' study <- toy_study(n_cells = 600)
+#' associate(study$truth, study$sheet, trait = "group", covariates = "age")
+#' @export
+associate <- function(estimate, sheet, trait, covariates = NULL, ...) {
+  run("associate", list(estimate, sheet), list(trait = trait, covariates = covariates, ...))
+}
+
+#' Differential expression between cell types, under CLTS and under CP10K
+#'
+#' Runs a Wilcoxon test under both normalizations, and marks the genes whose direction flips.
+#' `compare_normalizations()` does the marking for two tables that you have made yourself.
+#'
+#' @inheritParams build_reference
+#' @param group The type, or types, in which a gene with a positive log fold change is higher.
+#' @param against The type or types to compare with. By default all the others.
+#' @param ... `cell_sizes`, `same_scale`, `baseline` and `threads`, as for [build_reference()].
+#' @param min_log2_fold,max_p A gene is called up or down from this log2 fold change on (by default
+#'   1.5), and up to this adjusted p-value (by default 0.05).
+#' @param use_seurat Test a Seurat object with `FindMarkers`, whose p-values are adjusted by
+#'   Bonferroni's rule. Otherwise the engine uses Scanpy's test, as Python does.
+#' @param clts,cp10k The results of `FindMarkers` on the assay `CLTS` and on log-normalized counts.
+#' @return A data frame with a row per gene: `log2_fold`, `p`, `p_adjusted` and `call`, each ending
+#'   in `_clts` and in `_cp10k`, and `flipped`.
+#' @examplesIf has_engine() && requireNamespace("Seurat", quietly = TRUE)
+#' study <- toy_study(n_cells = 300, n_genes = 100)
+#' seurat <- Seurat::CreateSeuratObject(study$cells, meta.data = study$cell_labels)
+#' genes <- differential_expression(seurat, "cell_type", "donor", group = "Epithelial")
+#' table(genes$flipped)
+#' @export
+differential_expression <- function(cells, cell_type = NULL, sample = NULL, cell_labels = NULL,
+                                    layer = NULL, group, against = NULL, ..., min_log2_fold = NULL,
+                                    max_p = NULL, use_seurat = TRUE) {
+  if (is_rds(cells)) cells <- read_rds(cells)
+  if (!use_seurat || !is_seurat(cells)) {
+    options <- list(group = group, against = against, min_log2_fold = min_log2_fold, max_p = max_p)
+    return(run_on_cells(
+      "differential_expression", cells, cell_type, sample, cell_labels, layer, c(options, list(...))
+    ))
+  }
+  fit <- fit_clts(cells, cell_type, sample, cell_labels, layer, list(...))
+  types <- stats::setNames(fit$labels$cell_type, seurat_contents(cells, layer)$cell_names)
+  cells <- with_clts_assay(cells, layer, fit)
+  types[cells$nCount_CLTS[names(types)] == 0] <- NA
+  cells$celltally_type <- types
+  if (is.null(against)) against <- setdiff(types, c(group, NA))
+  test <- function(seurat) {
+    Seurat::FindMarkers(
+      seurat,
+      ident.1 = group, ident.2 = against, group.by = "celltally_type", assay = "CLTS",
+      logfc.threshold = 0, min.pct = 0, verbose = FALSE
+    )
+  }
+  cp10k <- Seurat::NormalizeData(cells, assay = "CLTS", verbose = FALSE)
+  compare_normalizations(test(cells), test(cp10k), min_log2_fold, max_p)
+}
+
+#' @rdname differential_expression
+#' @export
+compare_normalizations <- function(clts, cp10k, min_log2_fold = NULL, max_p = NULL) {
+  cutoffs <- list(min_log2_fold = min_log2_fold, max_p = max_p)
+  run("compare_normalizations", list(clts, cp10k), cutoffs)
+}
+
+#' @export
+print.celltally_record <- function(x, ...) {
+  cat(attr(x, "text"), "\n", sep = "")
+  invisible(x)
+}
+
+#' @export
+summary.celltally_record <- function(object, ...) {
+  object[[intersect(c("types", "table", "samples"), names(object))[1]]]
+}
+
+#' @export
+as.data.frame.celltally_record <- function(x, ...) x[[intersect(c("pairs", "table"), names(x))]]
+
+#' @export
+as.data.frame.celltally_simulation <- function(x, ...) {
+  long_table(x[c("truth", "rna_truth")], "sample")
+}

@@ -1,0 +1,187 @@
+# Calls the engine. Nothing here knows a function's options, so a new one needs no change in R.
+
+run <- function(name, data = list(), options = list()) {
+  if (length(options) && !all(nzchar(rlang::names2(options)))) {
+    refuse("give each option by its name")
+  }
+  arguments <- list(data = to_engine(data), options = to_engine(Filter(Negate(is.null), options)))
+  bar <- progress_line()
+  on.exit(bar$close())
+  name <- if (grepl(":", name, fixed = TRUE)) name else paste0("celltally:", name)
+  answer <- engine()$call(name, arguments, bar$update)
+  bar$close()
+  for (text in answer$decisions) {
+    message(structure(
+      list(message = paste0(text, "\n"), call = NULL),
+      class = c("celltally_decision", "message", "condition")
+    ))
+  }
+  for (text in answer$warnings) warning(warningCondition(text, class = "celltally_warning"))
+  if (!is.null(fault <- answer$error)) {
+    class <- c(if (fault$is_input) "celltally_input_error", "celltally_error")
+    stop(errorCondition(fault$message, engine_trace = fault$trace, class = class))
+  }
+  from_engine(answer$value)
+}
+
+# Work under a second shows nothing.
+progress_line <- function(shown = interactive()) {
+  last <- proc.time()[["elapsed"]] + 1
+  width <- 0
+  update <- function(label, share) {
+    if (proc.time()[["elapsed"]] < last) {
+      return(NULL)
+    }
+    last <<- proc.time()[["elapsed"]] + 0.1
+    text <- sprintf("%s %3.0f%%", label, 100 * share)
+    width <<- max(width, nchar(text))
+    cat("\r", formatC(text, width = -width), sep = "", file = stderr())
+  }
+  close <- function() {
+    if (width) cat("\r", strrep(" ", width), "\r", sep = "", file = stderr())
+    width <<- 0
+  }
+  list(update = if (shown) update, close = close)
+}
+
+share <- function(x) {
+  stopifnot(typeof(x) %in% c("integer", "double"))
+  engine()$view(rlang::obj_address(x), function() x, is.integer(x), length(x))
+}
+
+# Marks an argument that holds cells or bulk expression. It stays in R until the engine reads it.
+as_source <- function(x) {
+  if (is.character(x) && is.null(dim(x))) {
+    return(if (length(x) == 1) open_rds(x) else lapply(unname(x), open_rds))
+  }
+  if (is.list(x) && !is.object(x) && is.null(x[["countsFromAbundance"]])) {
+    return(lapply(unname(x), as_source))
+  }
+  structure(list(x), class = "celltally_source")
+}
+
+is_rds <- function(x) {
+  is.character(x) && length(x) == 1 && grepl("\\.rds$", x, ignore.case = TRUE)
+}
+
+read_rds <- function(path) {
+  if (!file.exists(path)) refuse(path, " does not exist")
+  tryCatch(readRDS(path), error = function(error) {
+    refuse(path, " is damaged, or was not written by saveRDS: ", conditionMessage(error))
+  })
+}
+
+open_rds <- function(path) if (is_rds(path)) as_source(read_rds(path)) else path
+
+describe_source <- function(x) {
+  refusing <- function(description) {
+    tryCatch(description, celltally_error = function(error) list(refusal = conditionMessage(error)))
+  }
+  list(
+    kind = "object",
+    class = class(x)[1],
+    cells = function(layer) refusing(describe_cells(x, layer, share)),
+    bulk = function() refusing(describe_bulk(x, share))
+  )
+}
+
+to_engine <- function(x) {
+  if (inherits(x, "celltally_source")) {
+    describe_source(x[[1]])
+  } else if (!is.null(attr(x, "engine_class"))) {
+    fields <- to_engine(c(unclass(x)))
+    list(kind = "record", engine_class = attr(x, "engine_class"), fields = fields)
+  } else if (length(dim(x)) == 2) {
+    c(list(kind = "table"), describe_table(x, share))
+  } else if (is.null(x) || is.atomic(x) || is.list(x)) {
+    vector_to_engine(x)
+  } else {
+    refuse("an object of class ", class(x)[1], " cannot be used as an option")
+  }
+}
+
+# I() keeps a vector of one element a list, as in jsonlite.
+vector_to_engine <- function(x) {
+  if (is.null(x)) {
+    return(NULL)
+  }
+  keys <- names(x)
+  if (is.atomic(x) && length(x) == 1 && is.null(keys) && !inherits(x, "AsIs")) {
+    return(scalar_to_engine(x))
+  }
+  items <- lapply(unname(as.list(if (is.factor(x)) as.character(x) else unclass(x))), to_engine)
+  if (is.null(keys)) {
+    return(items)
+  }
+  if (anyDuplicated(keys)) refuse("the name ", quoted(keys[anyDuplicated(keys)]), " is given twice")
+  list(kind = "mapping", names = describe_names(keys), items = items)
+}
+
+scalar_to_engine <- function(x) {
+  if (is.na(x)) {
+    NaN
+  } else if (is.object(x)) {
+    as.character(x)
+  } else if (is.character(x)) {
+    if (startsWith(x, "~/")) path.expand(x) else x
+  } else if (is.double(x) && x == round(x) && abs(x) <= .Machine$integer.max) {
+    as.integer(x)
+  } else {
+    as.vector(x)
+  }
+}
+
+from_engine <- function(x) {
+  if (!is.list(x)) {
+    return(x)
+  }
+  switch(x$kind,
+    mapping = stats::setNames(lapply(x$items, from_engine), as.character(x$names)),
+    sequence = sequence_from_engine(lapply(x$items, from_engine)),
+    table = table_from_engine(x),
+    record = structure(
+      from_engine(x$fields),
+      engine_class = x$engine_class,
+      text = x$text,
+      class = c(paste0("celltally_", tolower(sub(".*\\.", "", x$engine_class))), "celltally_record")
+    )
+  )
+}
+
+sequence_from_engine <- function(items) {
+  if (length(items) && all(vapply(items, rlang::is_string, NA))) {
+    if (length(items) == 1) I(items[[1]]) else unlist(items)
+  } else {
+    items
+  }
+}
+
+table_from_engine <- function(x) {
+  names <- as.character(x$names)
+  index <- if (!is.null(x$index)) as.character(x$index)
+  if (!is.null(x$values)) {
+    values <- x$values
+    values[is.nan(values)] <- NA
+    dimnames(values) <- stats::setNames(list(index, names), x$axes)
+    return(values)
+  }
+  structure(
+    stats::setNames(lapply(x$columns, column_from_engine), names),
+    row.names = if (is.null(index)) .set_row_names(x$rows) else index,
+    index_name = if (nzchar(x$axes[1])) x$axes[1],
+    class = "data.frame"
+  )
+}
+
+column_from_engine <- function(column) {
+  values <- as.vector(column$values)
+  values[is.nan(values)] <- NA
+  levels <- as.character(column$levels)
+  switch(column$kind,
+    numbers = values,
+    flags = as.logical(values),
+    integers = if (all(abs(values) < 2^31, na.rm = TRUE)) as.integer(values) else values,
+    text = c(NA, levels)[values + 1],
+    factor = factor(c(NA, levels)[values + 1], levels)
+  )
+}

@@ -1,0 +1,105 @@
+#' Estimate the share of each cell type in bulk samples
+#'
+#' @param bulk Linear (not log) expression, genes by samples: a matrix, data frame, named vector,
+#'   ExpressionSet, SummarizedExperiment, DGEList or tximport list, or the paths of files.
+#' @param reference A reference from [build_reference()], or the file that one was saved to.
+#' @param method `"joint"` (the default), `"redeconv"`, `"music"` or `"nnls"`.
+#' @param unit The bulk's unit: `"tpm"`, `"reads"` or `"umi"`. By default it is read off the data.
+#' @param ... Further options, as in Python. A table is a data frame or a path.
+#' * `gene_lengths`: a named vector, table or GTF, in place of the bundled lengths.
+#' * `transcript_map`, `orthologs`: tables that give each transcript's gene, or pair the bulk's
+#'   genes with those of the reference's species.
+#' * `undo_log`: the base of the logarithm that the bulk went through.
+#' * `genes`, `exclude_genes`: use only these genes, or leave these out.
+#' * `drop_types`, `merge_types`: types to leave out, or to pool as in `list(T = c("CD4", "CD8"))`.
+#' * `cell_sizes`: each type's relative RNA content, as a named vector.
+#' * `verbatim`: `TRUE` takes the inputs as the original programs do.
+#' * `threads`: by default, the cores that the process is allowed.
+#' * The method's own, which the manual lists: for `joint`, `cohort`, `batch` (a vector named by
+#'   sample), `known_fractions`, `sums` and `force`.
+#' @return A list of class `celltally_result`, which can be kept with [saveRDS()]:
+#' * `fractions`, `rna_fractions`: matrices of samples by types, with shares of cells and of RNA.
+#'   A sample that was refused has `NA`.
+#' * `intervals`: 90% intervals, where the method has them.
+#' * `samples`: each sample's `status` and diagnostics.
+#' * `tables`: the method's own tables.
+#' * `run`: the version, settings, inputs, decisions and warnings.
+#'
+#' [as.data.frame()] gives one row per sample and type, [summary()] one row per type, and [plot()]
+#' draws a [figure()].
+#' @examplesIf has_engine()
+#' study <- toy_study(n_cells = 600)
+#' reference <- build_reference(study$cells, "cell_type", "donor", cell_labels = study$cell_labels)
+#' result <- deconvolve(study$bulk, reference, unit = "tpm")
+#' head(result$fractions)
+#' summary(result)
+#' @export
+deconvolve <- function(bulk, reference, method = NULL, unit = NULL, ...) {
+  data <- list(as_source(bulk), as_reference(reference))
+  run("deconvolve", data, list(method = method, unit = unit, ...))
+}
+
+#' Write a result as tables, or read one back
+#'
+#' The folder is the one that the command line writes. It appears whole or not at all.
+#'
+#' @param result What [deconvolve()], [simulate_bulk()], [validate_reference()],
+#'   [score_fractions()] or [associate()] returned.
+#' @param folder A folder.
+#' @param ... For a result of [deconvolve()], `report = TRUE` adds report.html.
+#' @return `load_result()` returns the result; `save_result()` the folder, invisibly.
+#' @examplesIf has_engine()
+#' study <- toy_study(n_cells = 600)
+#' reference <- build_reference(study$cells, "cell_type", "donor", cell_labels = study$cell_labels)
+#' folder <- save_result(deconvolve(study$bulk, reference, unit = "tpm"), tempfile())
+#' list.files(folder)
+#' @export
+save_result <- function(result, folder, ...) save_record(result, folder, list(...))
+
+#' @rdname save_result
+#' @export
+load_result <- function(folder) run("celltally.r_bridge.verbs:load", list(folder))
+
+# Sorted profiles without cell sizes give only shares of RNA.
+shares_of <- function(result) {
+  if (is.null(result$fractions)) result$rna_fractions else result$fractions
+}
+
+print_head <- function(table, rows = 10) {
+  print(round(utils::head(table, rows), 3))
+  if (nrow(table) > rows) cat("... and", counted(nrow(table) - rows), "more rows\n")
+}
+
+long_table <- function(matrices, rows) {
+  first <- matrices[[1]]
+  labels <- list(rep(rownames(first), each = ncol(first)), rep(colnames(first), nrow(first)))
+  values <- lapply(matrices, function(values) as.vector(t(values)))
+  data.frame(stats::setNames(labels, c(rows, "cell_type")), values)
+}
+
+#' @export
+print.celltally_result <- function(x, ...) {
+  what <- if (is.null(x$fractions)) "RNA" else "cells"
+  cat("Shares of ", what, " by ", x$run$settings$method, "\n", sep = "")
+  print_head(shares_of(x))
+  faults <- table(x$samples$status[x$samples$status != "ok"])
+  cat(sprintf("%s: %d of %d samples\n", names(faults), faults, nrow(x$samples)), sep = "")
+  invisible(x)
+}
+
+#' @export
+summary.celltally_result <- function(object, ...) {
+  shares <- stats::na.omit(shares_of(object))
+  by_type <- function(statistic) if (nrow(shares)) apply(shares, 2, statistic) else NA_real_
+  statistics <- list(mean = mean, sd = stats::sd, min = min, max = max)
+  data.frame(lapply(statistics, by_type), samples = rep(nrow(shares), ncol(shares)))
+}
+
+#' @export
+as.data.frame.celltally_result <- function(x, ...) {
+  shares <- list(fraction = x$fractions, rna_fraction = x$rna_fractions)
+  table <- long_table(Filter(Negate(is.null), shares), "sample")
+  if (!is.null(x$intervals)) table <- cbind(table, x$intervals[c("lower", "upper")])
+  table$status <- x$samples$status[match(table$sample, rownames(x$samples))]
+  table
+}

@@ -1,0 +1,56 @@
+test_that("simulated mixtures are sums of the cells", {
+  seurat <- split_seurat()
+  made <- suppressMessages(simulate_bulk(seurat, "cell_type", "donor", fractions = "observed"))
+  sums <- t(rowsum(t(as.matrix(study()$cells)), seurat$donor))
+  expect_equal(made$bulk, sums, ignore_attr = TRUE)
+  expect_equal(sum(as.data.frame(made)$truth), 4)
+  kept <- load_result(save_result(made, withr::local_tempfile()))
+  expect_equal(as.data.frame(kept), as.data.frame(made))
+})
+
+test_that("validation tests every type", {
+  validation <- suppressMessages(
+    validate_reference(toy_seurat(), "cell_type", "donor", methods = "nnls", n_mixtures = 12)
+  )
+  expect_setequal(summary(validation)$cell_type, colnames(study()$truth))
+  expect_lt(validation$overall$rmse, 0.08)
+  expect_output(print(validation), validation$verdict, fixed = TRUE)
+})
+
+test_that("a score is the root mean square error", {
+  result <- toy_result()
+  score <- score_fractions(result, study()$truth)
+  by_type <- sqrt(colMeans((result$fractions - study()$truth)^2))
+  expect_equal(summary(score)$rmse, unname(by_type))
+  expect_equal(nrow(as.data.frame(score)), 40)
+})
+
+test_that("an association equals lm's, with a factor of numbers taken as groups", {
+  result <- toy_result()
+  sheet <- cbind(study()$sheet, batch = factor(c(1, 2, 3, 1, 2, 3, 1, 2)))
+  model <- summary(stats::lm(result$fractions[, "Macrophage"] ~ group + batch, sheet))
+  shuffled <- data.frame(sheet, id = rownames(sheet), row.names = NULL)[8:1, ]
+  for (form in list(sheet, shuffled)) {
+    association <- associate(result, form, "group", covariates = "batch")
+    row <- subset(summary(association), cell_type == "Macrophage")
+    expect_equal(c(row$effect, row$p_value), unname(model$coefficients[2, c(1, 4)]))
+  }
+  kept <- load_result(save_result(association, withr::local_tempfile()))
+  expect_equal(kept$table, association$table)
+})
+
+test_that("Seurat's test finds the genes that CP10K turns round", {
+  need_packages("Seurat")
+  seurat <- split_seurat(toy_seurat(study()$cells[1:80, ]))
+  genes <- suppressMessages(
+    differential_expression(seurat, "cell_type", "donor", group = "Epithelial", against = "T cell")
+  )
+  expect_gt(sum(genes$flipped), 5)
+  expect_true(all(genes$log2_fold_clts[genes$flipped] > 0))
+  own <- Seurat::FindMarkers(
+    Seurat::NormalizeData(SeuratObject::JoinLayers(seurat), verbose = FALSE),
+    "Epithelial", "T cell",
+    group.by = "cell_type"
+  )
+  expect_equal(genes$log2_fold_cp10k[match(rownames(own), genes$gene)], own$avg_log2FC)
+})
