@@ -43,7 +43,7 @@ outputs:
         - pandas >=2.2
         - psutil >=5.9
         - pyarrow >=15
-        - python-calamine >=0.2
+        - python-calamine >=0.6
         - python-isal >=1.6
         - scipy >=1.12
         - statsmodels >=0.14

@@ -5,6 +5,7 @@ import csv
 import io
 import lzma
 import re
+import warnings
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -171,10 +172,10 @@ def _sheet_as_text(path: Path) -> str:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with CalamineWorkbook.from_path(path) as book:
-            sheets = [
-                book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
-            ]
+        # Newer versions ask for an option on merged cells, which older ones do not have.
+        quiet = warnings.catch_warnings(action="ignore", category=DeprecationWarning)
+        with quiet, CalamineWorkbook.from_path(path) as book:
+            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
     except (CalamineError, OSError) as error:
         raise InputError(f"cannot read the workbook {path}: {error}") from None
     sheet = max(sheets, key=lambda sheet: sheet.height)
