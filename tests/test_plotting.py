@@ -185,6 +185,7 @@ def test_the_shell_writes_the_figure_and_its_data(result, toy, tmp_path, monkeyp
         f"{command} --out a.docx": "end it in .png",
         f"{command} --out a.png --data sheet.csv": "would replace the input",
         f"{command} --out a.png --cell-types Neuron": "--cell-types names 'Neuron'",
+        "plot by_group result --sheet sheet.csv --group sex --out a.png": "--group names 'sex'",
         "plot by_trait result --out a.png": "needs --sheet",
         "plot intervals result --trait age --out a.png": "has no option --trait",
         "plot against_truth result --out a.png": "give them as --truth",

@@ -76,7 +76,7 @@ def test_the_report_of_20000_samples_is_small(result):
 def test_a_result_without_fractions_still_has_a_report(result):
     blank = result.fractions * np.nan
     page = report.render(replace(result, cell_fractions=blank, rna_fractions=blank))
-    assert "7 of 7 samples got no estimate" in page
+    assert "<h1>No estimate for 7 samples</h1>" in page
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,15 @@ def test_an_error_leads_to_its_way_out_and_results_go_with_their_inputs(loaded, 
     assert loaded.client.get("/token/results/fractions.tsv").status_code == 404
 
 
+def test_sorted_profiles_give_shares_of_rna(loaded, toy):
+    loaded.client.delete("/token/files/cells")
+    loaded.upload("cells", "sorted.csv", (1000 * toy.expression.T).to_csv())
+    assert loaded.lists()["types"] == list(toy.truth)
+    files = loaded.run(unit="tpm", profiles=True, reference_unit="umi")["files"]
+    assert "rna_fractions.tsv" in files and "fractions.tsv" not in files
+    assert "the estimates are shares of RNA" in loaded.client.get("/token/results/report.html").text
+
+
 def test_a_run_shows_progress_and_can_be_stopped(loaded, monkeypatch):
     working = threading.Event()
 

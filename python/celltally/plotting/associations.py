@@ -47,7 +47,10 @@ def by_group(
     """
     groups = [group, *as_names(categorical)]
     options = {"trait": group, "covariates": covariates, "categorical": groups, "control": control}
-    return _test_and_draw(result, sheet, rna, colors, cell_types=cell_types, **options)
+    try:
+        return _test_and_draw(result, sheet, rna, colors, cell_types=cell_types, **options)
+    except InputError as fault:
+        raise InputError(str(fault).replace("`trait`", "`group`")) from None
 
 
 def by_trait(

@@ -103,7 +103,11 @@ def _draw_composition(
     if stacked and not names:  # layers that lie over each other leave no seams
         floors, values = np.zeros(values.shape), floors + values
     places = np.arange(count) + pd.factorize(groups)[0] * max(0.5, count / 80)
-    centred: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "ha": "center"}
+    centred: dict[str, Any] = {
+        "transform": axes.get_xaxis_transform(),
+        "ha": "center",
+        "color": INK,
+    }
     for name, members in groups.groupby(groups, sort=False).indices.items():
         for column, cell_type in enumerate(percent.columns):
             bars = places[members], floors[members, column], values[members, column]

@@ -45,6 +45,7 @@ def diagnostics(result: Any) -> Plot:
         values = factor * table[measure].to_numpy(float)
         (_per_sample if names else _histogram)(axes, values, flagged)
         axes.set(xlabel=title, xlim=(min(axes.dataLim.x0, 0), max(1.03 * axes.dataLim.x1, reach)))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if names:
             canvas.name_rows(axes, names)
             axes.tick_params(axis="y", length=0, labelleft=axes is panels[0])
@@ -67,17 +68,18 @@ def _per_sample(axes: Axes, values: Any, flagged: Any) -> Any:
 
 def _histogram(axes: Axes, values: Any, flagged: Any) -> None:
     known = np.isfinite(values)
+    span = min(values[known].min(), 0), max(values[known].max(), 1)
     parts = [values[known & ~flagged], values[known & flagged]]
-    canvas.style(axes, "y").hist(parts, 30, stacked=True, color=[BLUE, ALERT])
+    canvas.style(axes, "y").hist(parts, 60, span, stacked=True, color=[BLUE, ALERT])
     # Among thousands, a few flagged samples make no bar that can be seen.
-    marks = np.unique(parts[1].round(3))
+    marks = parts[1] if len(parts[1]) < len(values) / 20 else []
     on_axis: dict[str, Any] = {
         "transform": axes.get_xaxis_transform(),
         "zorder": 3,
     } | canvas.UNCLIPPED
     axes.plot(marks, np.zeros(len(marks)), "^", color=ALERT, markersize=4, **on_axis)
     axes.set_ylabel("Samples")
-    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
 
 
 def _status_counts(status: pd.Series) -> Plot:
@@ -89,5 +91,5 @@ def _status_counts(status: pd.Series) -> Plot:
     axes.bar_label(bars, fmt="{:,.0f}", padding=2, size=SIZE - 1, color=INK)
     canvas.name_rows(axes, names)
     axes.set(xlabel="Samples", xlim=(0, 1.15 * counts.max()))
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
     return plot

@@ -11,7 +11,7 @@ from ..io.cell_tables import Hints
 from ..io.cells import open_dataset
 from ..io.dataset import Dataset
 from ..io.label_table import LabelTable, join_labels, read_labels
-from ..io.labels import SAMPLE_COLUMN, TYPE_COLUMN, Columns, as_labels, label_cells
+from ..io.labels import SAMPLE_COLUMN, TYPE_COLUMN, Columns, as_labels, header_labels
 from ..io.reference_file import is_reference_file
 from ..io.tables import read_table
 from ..reference import Reference
@@ -52,7 +52,7 @@ class Lists:
             if (column := options.get(field)) in names:
                 lists[filled] = _distinct(as_labels(own[column]()) for own in columns)
         if not names and all(dataset.names_may_be_labels for dataset in datasets):
-            lists["types"] = _distinct(label_cells(data, None, None, None)[0] for data in datasets)
+            lists["types"] = _distinct(header_labels(data.cell_names()) for data in datasets)
         return lists
 
     @cached_property
