@@ -70,7 +70,7 @@ def _histogram(axes: Axes, values: Any, flagged: Any) -> None:
     known = np.isfinite(values)
     span = min(values[known].min(), 0), max(values[known].max(), 1)
     parts = [values[known & ~flagged], values[known & flagged]]
-    canvas.style(axes, "y").hist(parts, 60, span, stacked=True, color=[BLUE, ALERT])
+    canvas.style(axes, "y").hist(parts, 60, range=span, stacked=True, color=[BLUE, ALERT])
     # Among thousands, a few flagged samples make no bar that can be seen.
     marks = parts[1] if len(parts[1]) < len(values) / 20 else []
     on_axis: dict[str, Any] = {

@@ -34,7 +34,7 @@ def heatmap(
         width + inches(rows) + 1.2, height + column_names_height(columns, room) + 3 * LINE
     )
     axes = style(plot.add_subplot())
-    colors = colormaps["Blues"].with_extremes(bad=FAINT)
+    colors = colormaps["Blues"].with_extremes(bad="#b8b2aa")  # unlike any pale blue
     image = axes.imshow(table, cmap=colors, clim=limits, aspect="auto", interpolation="nearest")
     name_rows(axes, rows) if rows else axes.set_yticks([])
     name_columns(axes, columns, room)
