@@ -13,6 +13,7 @@ test_that("every form of bulk gives the same fractions", {
     as.data.frame(bulk), data.frame(gene = rownames(bulk), bulk, row.names = NULL),
     Matrix::Matrix(bulk, sparse = TRUE), t(bulk), Biobase::ExpressionSet(bulk), file, rds,
     SummarizedExperiment::SummarizedExperiment(list(vst = log1p(bulk), tpm = bulk)),
+    structure(list(counts = bulk, samples = study()$sheet), class = "DGEList"),
     list(abundance = bulk, counts = bulk^2, length = bulk * 0 + 1, countsFromAbundance = "no")
   )
   reference <- toy_reference()
