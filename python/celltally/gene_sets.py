@@ -15,8 +15,8 @@ from .errors import listing
 from .moments import Moments
 
 _TOO_MANY_TO_DROP = 50  # counts; the usual filters drop genes seen in under 3 to 10 cells
-# Of the genes that a layer lacks. A few, such as those on Y, are truly absent from some donors.
-_MOST_SURPRISES = 0.02
+# Of all genes, or of a layer's counts. A few, such as those on Y, are absent from some donors.
+_MOST_SURPRISES = 0.01
 
 
 def with_unmeasured_genes(
@@ -34,8 +34,9 @@ def with_unmeasured_genes(
         ]
     ).astype(float)[:, 1:]
     expected = _expected_counts(moments, given, lacking)
-    surprises = (lacking & (expected > _TOO_MANY_TO_DROP)).sum(axis=1)
-    foreign = surprises > _MOST_SURPRISES * lacking.sum(axis=1)
+    surprises = lacking & (expected > _TOO_MANY_TO_DROP)
+    lost = expected.sum(axis=1, where=surprises) / np.maximum(given.sum(axis=1), 1)
+    foreign = np.maximum(surprises.mean(axis=1), lost) > _MOST_SURPRISES
     for chosen, verdict in (
         (lacking.any(axis=1) & ~foreign, "rare genes, which count as zero there"),
         (foreign, "well-expressed genes, which count as not measured there"),

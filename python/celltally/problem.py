@@ -71,7 +71,9 @@ class Problem:
 
 def named_genes(source: Any, option: str, reference: Reference, *, verbatim: bool) -> Flags:
     """Per gene of the reference, whether a list, or a file of one name a line, names it."""
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, str) and source in reference.genes and not Path(source).is_file():
+        source = [source]
+    elif isinstance(source, str | os.PathLike):
         lines = Path(source).read_text(encoding="utf-8-sig", errors="replace").splitlines()
         source = [name for line in lines if (name := line.strip(' \t",;'))]
     names = pd.Index(list(map(str, source)), dtype=object).unique()

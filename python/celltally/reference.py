@@ -15,6 +15,7 @@ from .cell_sizes import pooled_sizes, read_cell_sizes
 from .clts import CltsSettings, fit_clts
 from .decisions import note, recording
 from .errors import InputError, check_choice, listing
+from .io.r_objects import RObject
 from .moments import Moments
 from .reference_checks import check_moments, infer_unit
 from .threads import using_threads, workers
@@ -229,9 +230,8 @@ class Reference:
 
     def named_types(self, names: Iterable[object] | None, option: str) -> list[str]:
         """The types that the user's `option` names, which must all exist."""
-        given = (
-            [] if names is None else [names] if isinstance(names, str) else list(map(str, names))
-        )
+        several = isinstance(names, Iterable) and not isinstance(names, str)
+        given = [] if names is None else list(map(str, names if several else [names]))
         if unknown := [name for name in given if name not in self.cell_types]:
             raise InputError(
                 f"`{option}` names {listing(unknown)}, but the reference's types are "
@@ -268,4 +268,6 @@ def source_name(source: Any) -> str:
     """An input as run.json records it: its path, or the kind of object."""
     if isinstance(source, list | tuple):
         return ", ".join(map(source_name, source))
+    if isinstance(source, RObject):
+        return source.kind
     return str(source) if isinstance(source, str | os.PathLike) else type(source).__name__

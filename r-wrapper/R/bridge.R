@@ -1,10 +1,7 @@
 # Calls the engine. Nothing here knows a function's options, so a new one needs no change in R.
 
 run <- function(name, data = list(), options = list()) {
-  if (length(options) && !all(nzchar(rlang::names2(options)))) {
-    refuse("give each option by its name")
-  }
-  arguments <- list(data = to_engine(data), options = to_engine(Filter(Negate(is.null), options)))
+  arguments <- list(data = to_engine(data), options = to_engine(given_options(options)))
   bar <- progress_line()
   on.exit(bar$close())
   name <- if (grepl(":", name, fixed = TRUE)) name else paste0("celltally:", name)
@@ -22,6 +19,15 @@ run <- function(name, data = list(), options = list()) {
     stop(errorCondition(fault$message, engine_trace = fault$trace, class = class))
   }
   from_engine(answer$value)
+}
+
+given_options <- function(options) {
+  options <- Filter(Negate(is.null), options)
+  if (!all(nzchar(rlang::names2(options)))) refuse("give each option by its name")
+  for (name in names(Filter(rlang::is_na, options))) refuse("`", name, "` is NA; leave it out")
+  # Lookups leave names on a vector, which would make it a mapping.
+  lists <- intersect(names(options), c("genes", "exclude_genes", "drop_types", "cell_types"))
+  replace(options, lists, lapply(options[lists], unname))
 }
 
 # Work under a second shows nothing.

@@ -44,6 +44,8 @@ describe_column <- function(x, share) {
   )
 }
 
+column_names <- function(x) if (is.null(colnames(x))) seq_len(ncol(x)) else colnames(x)
+
 plain_columns <- function(table) {
   Filter(function(x) (is.atomic(x) || inherits(x, "Rle")) && NCOL(x) == 1, as.list(table))
 }
@@ -53,7 +55,7 @@ describe_table <- function(x, share) {
   if (!is.data.frame(x) && !inherits(x, "DataFrame")) x <- as.matrix(x)
   if (is.matrix(x) && is.numeric(x)) {
     axes <- describe_names(names(dimnames(x)))
-    contents <- list(values = share(numbers_of(x)), names = describe_names(colnames(x)))
+    contents <- list(values = share(numbers_of(x)), names = describe_names(column_names(x)))
   } else {
     axes <- describe_names(attr(x, "index_name"))
     columns <- plain_columns(if (is.matrix(x)) as.data.frame(x) else x)
@@ -78,7 +80,9 @@ describe_bulk <- function(x, share) {
     )
   }
   chosen <- found[[if (length(usual)) usual[1] else 1]]
-  if (length(dim(chosen)) < 2 && !is.numeric(chosen)) refuse_class(x, "bulk expression")
+  if (length(dim(chosen)) < 2 && !is.numeric(chosen)) {
+    refuse_class(x, "bulk expression", "SummarizedExperiment")
+  }
   notes <- if (length(found) > 1) paste("using the bulk's", quoted(usual[1]))
   list(table = describe_table(chosen, share), notes = as.list(notes))
 }
@@ -100,11 +104,13 @@ bulk_matrices <- function(x) {
   }
 }
 
-refuse_class <- function(x, wanted) {
-  refuse(
-    "cannot read ", wanted, " from an R object of class ", class(x)[1],
-    "; give a Seurat object, SingleCellExperiment, ExpressionSet, matrix or data frame"
-  )
+refuse_class <- function(x, wanted, accepted) {
+  way_out <- if (inherits(x, "celltally_reference")) {
+    "to use a reference outside R, write it with save_reference()"
+  } else {
+    paste0("give a ", accepted, ", ExpressionSet, matrix or data frame")
+  }
+  refuse("cannot read ", wanted, " from an R object of class ", class(x)[1], "; ", way_out)
 }
 
 # `layer` names a Seurat object's assay. The engine chooses among the assays of other classes.
@@ -152,10 +158,9 @@ matrix_contents <- function(x) {
     layers <- list(list(part(x, genes)))
     labels <- NULL
   } else {
-    refuse_class(x, "cells")
+    refuse_class(x, "cells", "Seurat object, SingleCellExperiment")
   }
-  names <- if (is.null(colnames(x))) seq_len(ncol(x)) else colnames(x)
-  list(cell_names = names, layers = layers, labels = labels)
+  list(cell_names = column_names(x), layers = layers, labels = labels)
 }
 
 # Cells come in the order of the assay's layers, so that each layer is read straight through.

@@ -47,8 +47,8 @@ run_on_cells <- function(name, cells, cell_type, sample, cell_labels, layer, opt
 #'
 #' @param profiles Genes by profiles, in any form that [deconvolve()] takes as `bulk`.
 #' @param cell_type,sample The columns of `cell_labels` that hold the types and the donors.
-#' @param cell_labels A data frame with a row per profile. Without it the column names are the
-#'   types.
+#' @param cell_labels A data frame with a row per profile. By default an ExpressionSet's or
+#'   SummarizedExperiment's own. Without labels the column names are the types.
 #' @param cell_sizes Each type's relative RNA content, as a named vector. Without it the results
 #'   have only RNA fractions.
 #' @param ... `unit` (`"reads"` for read counts, `"umi"` for values free of gene length, such as
@@ -61,6 +61,9 @@ run_on_cells <- function(name, cells, cell_type, sample, cell_labels, layer, opt
 #' @export
 build_profile_reference <- function(profiles, cell_type = NULL, sample = NULL, cell_labels = NULL,
                                     cell_sizes = NULL, ...) {
+  if (is.null(cell_labels) && !is.null(cell_type) && isS4(profiles)) {
+    cell_labels <- matrix_contents(profiles)$labels
+  }
   options <- list(cell_sizes = cell_sizes, ...)
   run_on_cells("Reference.from_profiles", profiles, cell_type, sample, cell_labels, NULL, options)
 }
@@ -88,6 +91,7 @@ save_record <- function(record, path, options = list()) {
   if (!inherits(record, "celltally_record")) {
     refuse("cannot save an object of class ", class(record)[1], ", which celltally did not make")
   }
+  if (is_rds(path)) refuse("this writes a file for Python and the shell; for .rds, use saveRDS()")
   run("celltally.r_bridge.verbs:save", list(record, path), options)
   invisible(path)
 }

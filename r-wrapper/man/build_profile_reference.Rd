@@ -18,8 +18,8 @@ build_profile_reference(
 
 \item{cell_type, sample}{The columns of \code{cell_labels} that hold the types and the donors.}
 
-\item{cell_labels}{A data frame with a row per profile. Without it the column names are the
-types.}
+\item{cell_labels}{A data frame with a row per profile. By default an ExpressionSet's or
+SummarizedExperiment's own. Without labels the column names are the types.}
 
 \item{cell_sizes}{Each type's relative RNA content, as a named vector. Without it the results
 have only RNA fractions.}

@@ -29,7 +29,7 @@ class RObject:
 
     @property
     def name(self) -> str:
-        return self.path or f"the {self.kind}"
+        return self.path or f"the {self.kind} object"
 
 
 def is_r_source(source: Any) -> bool:
@@ -108,11 +108,10 @@ def as_table(table: Description) -> pd.DataFrame:
     """An R data frame or matrix. A matrix of numbers is not copied."""
     rows, names = int(table["rows"]), list(table["names"])
     if "values" in table:
-        frame = pd.DataFrame(table["values"].reshape(-1, max(rows, 1)).T[:rows], copy=False)
+        frame = pd.DataFrame(table["values"].reshape(len(names), rows).T, copy=False)
     else:
         frame = pd.DataFrame(dict(enumerate(map(as_column, table["columns"]))), range(rows))
-    if names:
-        frame.columns = pd.Index(names, object)
+    frame.columns = pd.Index(names, object)
     if table["index"] is not None:
         frame.index = pd.Index(as_column(table["index"]))
     for axis, name in zip(frame.axes, table["axes"], strict=False):

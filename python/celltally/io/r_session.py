@@ -29,7 +29,7 @@ def open_in_r(source: Any) -> RObject:
         damaged = f"{path} is damaged, or was not written by saveRDS"
         source = _attempt(damaged, r.baseenv["readRDS"], path)
     kind = r.baseenv["class"](source)[0]
-    call, share = partial(_call, path or f"the {kind}"), r.baseenv["identity"]
+    call, share = partial(_call, path or f"the {kind} object"), r.baseenv["identity"]
     return RObject(
         lambda layer: call(code["describe_cells"], source, layer or r.NULL, share),
         lambda: call(code["describe_bulk"], source, share),

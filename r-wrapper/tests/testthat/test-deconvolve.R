@@ -32,6 +32,8 @@ test_that("names come back exactly", {
   expect_identical(rownames(result$fractions), colnames(bulk))
   expect_identical(rownames(result$samples), colnames(bulk))
   expect_setequal(colnames(result$fractions), levels(labels$cell_type))
+  colnames(bulk) <- NULL
+  expect_identical(rownames(toy_result(bulk)$fractions), as.character(1:5))
 })
 
 test_that("NA in the bulk is a missing value, also among integers", {
@@ -63,6 +65,17 @@ test_that("vectors and lists reach the engine as options", {
   )
 })
 
+test_that("one name, a cluster number and a named vector are all lists of names", {
+  labels <- study()$cell_labels
+  labels$cell_type <- as.integer(labels$cell_type) - 1
+  reference <- reference_of(study()$cells, labels)
+  for (dropped in list(0, "0", c(first = "0"), factor(0))) {
+    result <- toy_result(reference = reference, drop_types = dropped, exclude_genes = "GENE0001")
+    expect_equal(colnames(result$fractions), c("1", "2", "3", "4"))
+    expect_equal(result$run$inputs$shared_genes, 399)
+  }
+})
+
 test_that("decisions are messages, and errors are conditions without a traceback", {
   labels <- study()$cell_labels
   labels$cell_type[1] <- NA
@@ -74,7 +87,8 @@ test_that("decisions are messages, and errors are conditions without a traceback
   error <- expect_refusal(toy_result(method = "magic"), "^`method` must be one of .*'magic'$")
   expect_null(conditionCall(error))
   expect_refusal(toy_reference(depth = 3), "^there is no option `depth`$")
-  expect_refusal(toy_result(threads = NA), "`threads`")
+  expect_refusal(toy_result(verbatim = NA), "`verbatim` is NA")
+  expect_refusal(toy_result(study()$bulk[0, ]), "empty|no numbers")
   expect_refusal(toy_result(log2(study()$bulk + 1)), "log")
   expect_refusal(toy_result(reference = study()$cells), "build_reference")
 })
@@ -106,5 +120,9 @@ test_that("sorted profiles give RNA fractions", {
   reference <- suppressMessages(build_profile_reference(profiles, unit = "umi"))
   result <- toy_result(profiles[, 1] + profiles[, 2], reference, method = "nnls")
   expect_null(result$fractions)
+  need_packages("SummarizedExperiment")
+  sorted <- SummarizedExperiment::SummarizedExperiment(profiles, colData = list(type = 1:5))
+  labelled <- suppressMessages(build_profile_reference(sorted, "type", unit = "umi"))
+  expect_equal(rownames(summary(labelled)), as.character(1:5))
   expect_equal(result$rna_fractions[1, 1:2], prop.table(colSums(profiles)[1:2]))
 })
