@@ -1,7 +1,7 @@
 """The experiments of the ReDeconv paper (Lu et al. 2025), on simulated cells.
 
 The five cell types span a fivefold range of transcriptome sizes. The reference holds three
-donors, and the bulk is summed from the cells of a fourth. Needs the scanpy extra.
+donors, and the bulk is summed from the cells of a fourth.
 
     python examples/redeconv_paper.py
 """

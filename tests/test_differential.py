@@ -1,20 +1,16 @@
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 import celltally as ct
-from celltally.analysis import differential
 from celltally.cli import main
 
 LABELS = {"cell_type": "cell_type", "sample": "donor"}
 
 
 @pytest.mark.parametrize("against", ["T cell", None])
-def test_both_tests_agree_with_scipy(toy, against, monkeypatch):
-    monkeypatch.setattr(differential, "_VALUES_AT_ONCE", 200_000)
+def test_both_tests_agree_with_scipy(toy, against):
     cells = toy.cells.copy()
     cells.X = cells.X.astype(float).tocsc()
     table = ct.differential_expression(cells, **LABELS, group="Epithelial", against=against)
@@ -66,9 +62,7 @@ def test_bad_options_are_named(toy, options, message):
         ct.differential_expression(toy.cells, **LABELS, **options)
 
 
-def test_the_command_writes_the_table_or_names_the_missing_extra(
-    toy, tmp_path, monkeypatch, capsys
-):
+def test_the_command_writes_the_table(toy, tmp_path):
     toy.cells.write_h5ad(tmp_path / "cells.h5ad")
     command = ["differential", str(tmp_path / "cells.h5ad"), "--cell-type", "cell_type"]
     command += ["--sample", "donor", "--group", "B cell", "--against", "T cell", "--out"]
@@ -76,7 +70,3 @@ def test_the_command_writes_the_table_or_names_the_missing_extra(
     expected = ct.differential_expression(toy.cells, **LABELS, group="B cell", against="T cell")
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "genes.tsv", sep="\t"), expected)
     assert main([*command, str(tmp_path / "cells.h5ad")]) == 1
-
-    monkeypatch.setitem(sys.modules, "scanpy", None)
-    assert main([*command, str(tmp_path / "genes.tsv")]) == 1
-    assert "pip install scanpy" in capsys.readouterr().err

@@ -42,6 +42,7 @@ def exercise_everything(folder):
     study.bulk.round(1).to_csv(folder / "bulk.tsv", sep="\t")
     for options in runs:
         ct.deconvolve(folder / "bulk.tsv", reference, unit="tpm", **options)
+    ct.differential_expression(study.cells, cell_type="cell_type", group="B cell")
     _core.nnls(np.eye(4), np.ones(4), np.array([[1.0, -1, 0, 0]]))
     _core.minimize_lbfgsb(lambda x: (x @ x, 2 * x), np.ones(3), -np.ones(3), np.ones(3))
 

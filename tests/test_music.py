@@ -89,11 +89,14 @@ def test_a_type_in_one_donor_is_kept_and_named(toy, covariance):
     assert_allclose(result.fractions["Fibroblast"], toy.truth["Fibroblast"], atol=0.06)
 
 
-def test_a_one_cell_group_works(toy, toy_reference):
+def test_a_one_cell_group_works(toy):
     obs = toy.cells.obs
     group = (obs["cell_type"] == "B cell") & (obs["donor"] == "donor2")
-    result = music(toy.bulk, build(toy.cells[~group | (group.cumsum() == 1)].copy()))
-    assert_allclose(result.fractions, music(toy.bulk, toy_reference).fractions, atol=0.02)
+    cells = toy.cells[~group | (group.cumsum() == 1)].copy()
+    expected = [
+        row["fractions"] for row in oracles.music(toy.bulk, oracles.music_basis(cells)).values()
+    ]
+    assert_allclose(music(toy.bulk, build(cells)).fractions, expected, atol=1e-9)
 
 
 def test_identical_types_are_named_and_share_their_sum(toy, toy_reference):
@@ -106,10 +109,10 @@ def test_identical_types_are_named_and_share_their_sum(toy, toy_reference):
         *["twin"] * (len(rows) - toy.cells.n_obs),
     ]
     with pytest.warns(ct.CelltallyWarning, match="no gene tells 'T cell' from 'twin'"):
-        fractions = music(toy.bulk, build(cells)).fractions
+        fractions = music(toy.bulk, build(cells), covariance=True).fractions
     assert_allclose(fractions["twin"], fractions["T cell"], rtol=0.01)
-    whole = music(toy.bulk, toy_reference).fractions["T cell"]
-    assert_allclose(fractions["twin"] + fractions["T cell"], whole, atol=0.01)
+    whole = music(toy.bulk, toy_reference, covariance=True).fractions["T cell"]
+    assert_allclose(fractions["twin"] + fractions["T cell"], whole, atol=1e-6)
 
 
 def test_one_donor_points_to_the_other_methods(toy):

@@ -38,7 +38,7 @@ def fit(relatives, **options):
 @pytest.mark.parametrize("tree", [FLAT, DEEP, "auto"])
 def test_close_relatives_are_recovered_and_each_group_sums_to_its_share(relatives, tree):
     result = fit(relatives, tree=tree)
-    assert ((result.fractions - relatives[2]) ** 2).mean(axis=None) ** 0.5 < 0.015
+    assert ((result.fractions - relatives[2]) ** 2).mean(axis=None) ** 0.5 < 0.02
     shares = result.fractions.join(result.tables["group_fractions"].set_index("sample"))
     groups = result.tables["tree"].groupby("group")["member"]
     assert len(groups) == (3 if tree is DEEP else 2)

@@ -18,6 +18,7 @@ void bind_reference(py::module_& module);
 void bind_solvers(py::module_& module);
 void bind_redeconv(py::module_& module);
 void bind_music(py::module_& module);
+void bind_rank_sum(py::module_& module);
 void bind_joint(py::module_& module);
 
 }  // namespace celltally

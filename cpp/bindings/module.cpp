@@ -9,5 +9,6 @@ PYBIND11_MODULE(_core, module) {
   celltally::bind_solvers(module);
   celltally::bind_redeconv(module);
   celltally::bind_music(module);
+  celltally::bind_rank_sum(module);
   celltally::bind_joint(module);
 }

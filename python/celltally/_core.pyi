@@ -71,6 +71,14 @@ def nnls(design: Floats, target: Floats, constraints: Floats = ...) -> Floats: .
 def minimize_lbfgsb(
     function: Callable[[Floats], tuple[float, Floats]], start: Floats, lower: Floats, upper: Floats
 ) -> tuple[Floats, float, bool]: ...
+def rank_sum_test(
+    values: NDArray[Any],
+    in_first: Flags,
+    starts: Integers,
+    n_first: int,
+    n_second: int,
+    workers: Workers,
+) -> Floats: ...
 
 class SignatureGene:
     gene: int

@@ -45,7 +45,9 @@ def length_trend(
     if np.ptp(x) < 1e-6:
         return None
     (slope, _), covariance = np.polyfit(x, y, 1, cov=True)
-    return LengthTrend(slope, covariance[0, 0] ** 0.5, looks_counted(values), not (values % 1).any())
+    return LengthTrend(
+        slope, covariance[0, 0] ** 0.5, looks_counted(values), not (values % 1).any()
+    )
 
 
 def _some_samples(bulk: Bulk, rows: Integers) -> Floats:

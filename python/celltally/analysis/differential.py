@@ -1,13 +1,14 @@
 """Differential expression between cell types, under CLTS and under CP10K."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.stats import false_discovery_control
 
+from .. import _core
 from ..arrays import Flags, Floats
 from ..clts import MIN_GROUP_CELLS, CltsSettings
 from ..decisions import warn
@@ -15,13 +16,11 @@ from ..errors import InputError, listing
 from ..limits import check_memory
 from ..progress import progress
 from ..reference import Reference
-from ..threads import thread_count, using_threads
+from ..threads import using_threads, workers
 from .estimates import as_names
 from .flips import check_cutoffs, compare_normalizations
 from .pool import Pool
 from .sources import open_single_cells
-
-_VALUES_AT_ONCE = 2**24
 
 
 def differential_expression(
@@ -40,9 +39,9 @@ def differential_expression(
     baseline: str | None = None,
     threads: int | None = None,
 ) -> pd.DataFrame:
-    """Compare cell types gene by gene under CLTS and under CP10K. Needs Scanpy.
+    """Compare cell types gene by gene under CLTS and under CP10K.
 
-    The test is Scanpy's Wilcoxon rank-sum test, corrected for ties. The fold change is the ratio
+    The test is Wilcoxon's rank-sum test, corrected for ties. The fold change is the ratio
     of the means, as in the ReDeconv paper.
 
     Args:
@@ -64,7 +63,6 @@ def differential_expression(
         The table of `compare_normalizations`, for the genes that these cells express.
     """
     check_cutoffs(min_log2_fold, max_p)
-    scanpy = _import_scanpy()
     labels = {"cell_type": cell_type, "sample": sample, "cell_labels": cell_labels, "layer": layer}
     with using_threads(threads):
         pool = Pool.count(open_single_cells(cells, **labels))
@@ -76,33 +74,11 @@ def differential_expression(
         expressed = counts.sum(axis=0) > 0
         counts, genes = counts[:, expressed], reference.genes[expressed]
         scales = reference.clts.scale[pool.group_of_cell[used]], 1e4 / pool.totals[used]
-        with _numba_threads(), progress("testing genes", 2 * len(genes)) as advance:
+        with progress("testing genes", 2 * len(genes)) as advance:
             clts, cp10k = (
-                _test(scanpy, counts, scale, first[used], advance).set_axis(genes)
-                for scale in scales
+                _test(counts, scale, first[used], advance).set_axis(genes) for scale in scales
             )
     return compare_normalizations(clts, cp10k, min_log2_fold=min_log2_fold, max_p=max_p)
-
-
-def _import_scanpy() -> Any:
-    try:
-        import scanpy
-    except ImportError:
-        raise InputError("differential expression needs Scanpy: pip install scanpy") from None
-    return scanpy
-
-
-@contextmanager
-def _numba_threads() -> Iterator[None]:
-    """Scanpy ranks on Numba's threads, which have a setting of their own."""
-    import numba
-
-    before = numba.get_num_threads()
-    numba.set_num_threads(min(before, thread_count()))
-    try:
-        yield
-    finally:
-        numba.set_num_threads(before)
 
 
 def _sides(pool: Pool, reference: Reference, group: list[str], against: list[str]) -> list[Flags]:
@@ -140,27 +116,14 @@ def _counts_of(pool: Pool, used: Flags) -> sparse.csc_array:
     return sparse.csc_array(pool.by_distinct_gene(counts))
 
 
-def _test(scanpy: Any, counts: Any, scale: Floats, first: Flags, advance: Any) -> pd.DataFrame:
+def _test(counts: Any, scale: Floats, first: Flags, advance: Any) -> pd.DataFrame:
     """Each gene's fold change and p-values, with each cell's counts times its `scale`."""
-    from anndata import AnnData
-    from scipy.stats import false_discovery_control
-
-    sides = pd.Categorical(np.where(first, "first", "second"))
-    obs = pd.DataFrame({"side": sides}, np.arange(len(first)).astype(str))
-    step, p_values = max(_VALUES_AT_ONCE // len(first), 1), []
-    for start in range(0, counts.shape[1], step):
-        part = counts[:, start : start + step]
-        # Rounding keeps 1 of 1,000 tied with 3 of 3,000. Scanpy expects logarithms.
-        values = np.log1p((part.data * scale[part.indices]).astype(np.float32), dtype=float)
-        data = AnnData(sparse.csc_matrix((values, part.indices, part.indptr), part.shape), obs)
-        with np.errstate(invalid="ignore", divide="ignore"):  # a gene that is the same everywhere
-            scanpy.tl.rank_genes_groups(
-                data, "side", groups=["first"], method="wilcoxon", tie_correct=True
-            )
-        ranked = scanpy.get.rank_genes_groups_df(data, "first").set_index("names")
-        p_values.append(ranked["pvals"].reindex(data.var_names).to_numpy())
-        advance(part.shape[1])
-    p_value = np.concatenate(p_values)
+    # Rounding keeps 1 of 1,000 tied with 3 of 3,000.
+    values = (counts.data * scale[counts.indices]).astype(np.float32)
+    sizes = int(first.sum()), int((~first).sum())
+    p_value = _core.rank_sum_test(
+        values, first[counts.indices], counts.indptr, *sizes, workers(advance)
+    )
     means = [(scale * side / side.sum()) @ counts for side in (first, ~first)]
     with np.errstate(divide="ignore"):
         log2_fold = np.log2(means[0] / means[1])

@@ -39,7 +39,7 @@ def fit(problem: Problem, options: Options) -> Fit:
         basis = build_basis(reference, problem.genes, options.covariance)
         keep = options.sample_weights
         weighted = fit_weighted(problem, basis, problem.genes, options, keep_weights=keep)
-        tables = {}
+        tables: dict[str, pd.DataFrame] = {}
     else:
         root, markers = read_tree(options.tree, options.tree_markers, reference)
         weighted, tables = fit_tree(

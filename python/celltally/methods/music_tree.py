@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Flags
+from ..arrays import Flags, Floats
 from ..errors import InputError, listing
 from ..moments import sorted_names
 from ..problem import Problem
@@ -26,7 +26,7 @@ def fit_tree(
     covariance: bool,
     keep_weights: bool,
 ) -> tuple[WeightedFit, dict[str, pd.DataFrame]]:
-    """The last stage's fit, which is of the types, and tables of the tree and its groups' shares."""
+    """The last stage's fit, which is of the types, and tables of the tree and its shares."""
     groups = [node for node in root.walk() if node.children and node is not root]
     markers = {
         group.name: problem.named_genes(given_markers[group.name], "tree_markers")[problem.genes]
@@ -34,7 +34,9 @@ def fit_tree(
         else _found_markers(problem, group)
         for group in groups
     }
-    stage, stages, shares = [root], [], {}
+    stage = [root]
+    stages: list[WeightedFit] = []
+    shares: dict[str, Floats] = {}
     while any(node.children for node in stage):
         parent_of = {
             child.name: (parent, child)
