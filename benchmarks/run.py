@@ -13,6 +13,7 @@ SUITES = {
     "atlas": "bench_cells",
     "methods": "bench_methods",
     "analysis": "bench_analysis",
+    "r": "bench_r",
 }
 
 
