@@ -17,7 +17,7 @@ engine <- function() {
 start_engine <- function() {
   if (!reticulate::py_available()) {
     python <- find_engine()
-    if (!is.null(python)) reticulate::use_python(python, required = FALSE)
+    if (!is.null(python)) reticulate::use_python(startable(python), required = FALSE)
     # Left alone, reticulate would download a Python, which would not have the engine.
     if (is.na(Sys.getenv("RETICULATE_USE_MANAGED_VENV", NA))) {
       Sys.setenv(RETICULATE_USE_MANAGED_VENV = "no")
@@ -50,6 +50,18 @@ find_engine <- function() {
   homes <- normalizePath(homes[file.exists(file.path(homes, command))])
   pythons <- if (windows) c("python.exe", "Scripts/python.exe") else "bin/python"
   Find(file.exists, t(outer(homes, pythons, file.path)))
+}
+
+# reticulate starts a conda environment's Python only if it finds the conda program, which it often
+# cannot under micromamba or pixi. Through a link from elsewhere it starts it like any other.
+startable <- function(python) {
+  in_conda <- dir.exists(file.path(dirname(python), "..", "conda-meta"))
+  if (!in_conda || rlang::is_string(tryCatch(reticulate::conda_binary(), error = identity))) {
+    return(python)
+  }
+  link <- file.path(tempfile("celltally"), "bin", "python")
+  dir.create(dirname(link), recursive = TRUE)
+  if (file.symlink(python, link)) link else python
 }
 
 stop_for_engine <- function(fault) {
