@@ -85,57 +85,36 @@ associate <- function(estimate, sheet, trait, covariates = NULL, ...) {
 #' Differential expression between cell types, under CLTS and under CP10K
 #'
 #' Runs a Wilcoxon test under both normalizations, and marks the genes whose direction flips.
-#' `compare_normalizations()` does the marking for two tables that you have made yourself.
+#' `compare_normalizations()` does the marking for two results of Seurat's own `FindMarkers`.
 #'
 #' @inheritParams build_reference
 #' @param group The type, or types, in which a gene with a positive log fold change is higher.
 #' @param against The type or types to compare with. By default all the others.
-#' @param ... `cell_sizes`, `same_scale`, `baseline` and `threads`, as for [build_reference()].
-#' @param min_log2_fold,max_p A gene is called up or down from this log2 fold change on (by default
-#'   1.5), and up to this adjusted p-value (by default 0.05).
-#' @param use_seurat Test a Seurat object with `FindMarkers`, whose p-values are adjusted by
-#'   Bonferroni's rule. Otherwise the engine uses Scanpy's test, as Python does.
-#' @param clts,cp10k The results of `FindMarkers` on the assay `CLTS` and on log-normalized counts.
+#' @param ... A gene is called up or down from the log2 fold change `min_log2_fold` (1.5) on, and
+#'   up to the adjusted p-value `max_p` (0.05). `differential_expression()` also takes `cell_sizes`,
+#'   `same_scale`, `baseline` and `threads`, as [build_reference()] does.
+#' @param clts,cp10k The results of `FindMarkers` on the assay that [normalize_clts()] adds, and on
+#'   log-normalized counts.
 #' @return A data frame with a row per gene: `log2_fold`, `p`, `p_adjusted` and `call`, each ending
 #'   in `_clts` and in `_cp10k`, and `flipped`.
-#' @examplesIf has_engine() && requireNamespace("Seurat", quietly = TRUE)
-#' study <- toy_study(n_cells = 300, n_genes = 100)
-#' seurat <- Seurat::CreateSeuratObject(study$cells, meta.data = study$cell_labels)
-#' genes <- differential_expression(seurat, "cell_type", "donor", group = "Epithelial")
+#' @examplesIf has_engine()
+#' study <- toy_study(n_cells = 600)
+#' genes <- differential_expression(
+#'   study$cells, "cell_type", "donor", study$cell_labels,
+#'   group = "Epithelial", against = "T cell"
+#' )
 #' table(genes$flipped)
 #' @export
 differential_expression <- function(cells, cell_type = NULL, sample = NULL, cell_labels = NULL,
-                                    layer = NULL, group, against = NULL, ..., min_log2_fold = NULL,
-                                    max_p = NULL, use_seurat = TRUE) {
-  if (is_rds(cells)) cells <- read_rds(cells)
-  if (!use_seurat || !is_seurat(cells)) {
-    options <- list(group = group, against = against, min_log2_fold = min_log2_fold, max_p = max_p)
-    return(run_on_cells(
-      "differential_expression", cells, cell_type, sample, cell_labels, layer, c(options, list(...))
-    ))
-  }
-  fit <- fit_clts(cells, cell_type, sample, cell_labels, layer, list(...))
-  types <- stats::setNames(fit$labels$cell_type, seurat_contents(cells, layer)$cell_names)
-  cells <- with_clts_assay(cells, layer, fit)
-  types[cells$nCount_CLTS[names(types)] == 0] <- NA
-  cells$celltally_type <- types
-  if (is.null(against)) against <- setdiff(types, c(group, NA))
-  test <- function(seurat) {
-    Seurat::FindMarkers(
-      seurat,
-      ident.1 = group, ident.2 = against, group.by = "celltally_type", assay = "CLTS",
-      logfc.threshold = 0, min.pct = 0, verbose = FALSE
-    )
-  }
-  cp10k <- Seurat::NormalizeData(cells, assay = "CLTS", verbose = FALSE)
-  compare_normalizations(test(cells), test(cp10k), min_log2_fold, max_p)
+                                    layer = NULL, group, against = NULL, ...) {
+  options <- list(group = group, against = against, ...)
+  run_on_cells("differential_expression", cells, cell_type, sample, cell_labels, layer, options)
 }
 
 #' @rdname differential_expression
 #' @export
-compare_normalizations <- function(clts, cp10k, min_log2_fold = NULL, max_p = NULL) {
-  cutoffs <- list(min_log2_fold = min_log2_fold, max_p = max_p)
-  run("compare_normalizations", list(clts, cp10k), cutoffs)
+compare_normalizations <- function(clts, cp10k, ...) {
+  run("compare_normalizations", list(clts, cp10k), list(...))
 }
 
 #' @export

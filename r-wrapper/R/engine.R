@@ -90,15 +90,13 @@ stop_for_engine <- function(fault) {
 #'
 #' @param source The folder of a clone of celltally, or a wheel or source archive made from it.
 #' @param python A Python executable to install into, in place of the `r-celltally` environment.
-#' @param extras Optional parts: `"serve"` for [serve()], and `"scanpy"` for
-#'   [differential_expression()] on other cells than a Seurat object's.
 #' @return The path of the Python that holds the engine, invisibly.
 #' @examples
 #' \dontrun{
 #' install_engine("~/celltally")
 #' }
 #' @export
-install_engine <- function(source, python = NULL, extras = c("scanpy", "serve")) {
+install_engine <- function(source, python = NULL) {
   is_archive <- grepl("\\.(whl|tar\\.gz)$", source)
   if (!file.exists(if (is_archive) source else file.path(source, "r-wrapper", "DESCRIPTION"))) {
     refuse(source, " is not a clone of celltally or a wheel made from one")
@@ -109,7 +107,7 @@ install_engine <- function(source, python = NULL, extras = c("scanpy", "serve"))
     }
     python <- reticulate::virtualenv_python(engine_environment)
   }
-  wanted <- paste0(normalizePath(source), if (length(extras)) paste0("[", toString(extras), "]"))
+  wanted <- paste0(normalizePath(source), "[serve]")
   if (system2(python, c("-m", "pip", "install", "--quiet", shQuote(wanted)))) {
     stop(errorCondition("pip could not install the engine; see above", class = "celltally_error"))
   }

@@ -32,7 +32,9 @@ normalize_clts <- function(cells, cell_type = NULL, sample = NULL, cell_labels =
   if (is.character(cells) && is.null(dim(cells))) {
     refuse("the values of a file go to another file; name it as `out`")
   }
-  fit <- fit_clts(cells, cell_type, sample, cell_labels, layer, list(...))
+  fit <- run_on_cells(
+    "celltally.r_bridge.verbs:factors", cells, cell_type, sample, cell_labels, layer, list(...)
+  )
   if (is_seurat(cells)) {
     return(with_clts_assay(cells, layer, fit))
   }
@@ -46,8 +48,6 @@ normalize_clts <- function(cells, cell_type = NULL, sample = NULL, cell_labels =
   SummarizedExperiment::assay(cells, "logclts", withDimnames = FALSE) <- log1p(values) / log(2)
   cells
 }
-
-fit_clts <- function(...) run_on_cells("celltally.r_bridge.verbs:factors", ...)
 
 scaled <- function(counts, scale, offset) {
   scale <- as.vector(scale)

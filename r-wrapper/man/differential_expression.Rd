@@ -13,13 +13,10 @@ differential_expression(
   layer = NULL,
   group,
   against = NULL,
-  ...,
-  min_log2_fold = NULL,
-  max_p = NULL,
-  use_seurat = TRUE
+  ...
 )
 
-compare_normalizations(clts, cp10k, min_log2_fold = NULL, max_p = NULL)
+compare_normalizations(clts, cp10k, ...)
 }
 \arguments{
 \item{cells}{A Seurat object (split layers included), a SingleCellExperiment, an ExpressionSet,
@@ -41,15 +38,12 @@ object, in the assay \code{RNA}, whichever is the default assay.}
 
 \item{against}{The type or types to compare with. By default all the others.}
 
-\item{...}{\code{cell_sizes}, \code{same_scale}, \code{baseline} and \code{threads}, as for \code{\link[=build_reference]{build_reference()}}.}
+\item{...}{A gene is called up or down from the log2 fold change \code{min_log2_fold} (1.5) on, and
+up to the adjusted p-value \code{max_p} (0.05). \code{differential_expression()} also takes \code{cell_sizes},
+\code{same_scale}, \code{baseline} and \code{threads}, as \code{\link[=build_reference]{build_reference()}} does.}
 
-\item{min_log2_fold, max_p}{A gene is called up or down from this log2 fold change on (by default
-1.5), and up to this adjusted p-value (by default 0.05).}
-
-\item{use_seurat}{Test a Seurat object with \code{FindMarkers}, whose p-values are adjusted by
-Bonferroni's rule. Otherwise the engine uses Scanpy's test, as Python does.}
-
-\item{clts, cp10k}{The results of \code{FindMarkers} on the assay \code{CLTS} and on log-normalized counts.}
+\item{clts, cp10k}{The results of \code{FindMarkers} on the assay that \code{\link[=normalize_clts]{normalize_clts()}} adds, and on
+log-normalized counts.}
 }
 \value{
 A data frame with a row per gene: \code{log2_fold}, \code{p}, \code{p_adjusted} and \code{call}, each ending
@@ -57,13 +51,15 @@ in \verb{_clts} and in \verb{_cp10k}, and \code{flipped}.
 }
 \description{
 Runs a Wilcoxon test under both normalizations, and marks the genes whose direction flips.
-\code{compare_normalizations()} does the marking for two tables that you have made yourself.
+\code{compare_normalizations()} does the marking for two results of Seurat's own \code{FindMarkers}.
 }
 \examples{
-\dontshow{if (has_engine() && requireNamespace("Seurat", quietly = TRUE)) withAutoprint(\{ # examplesIf}
-study <- toy_study(n_cells = 300, n_genes = 100)
-seurat <- Seurat::CreateSeuratObject(study$cells, meta.data = study$cell_labels)
-genes <- differential_expression(seurat, "cell_type", "donor", group = "Epithelial")
+\dontshow{if (has_engine()) withAutoprint(\{ # examplesIf}
+study <- toy_study(n_cells = 600)
+genes <- differential_expression(
+  study$cells, "cell_type", "donor", study$cell_labels,
+  group = "Epithelial", against = "T cell"
+)
 table(genes$flipped)
 \dontshow{\}) # examplesIf}
 }

@@ -5,7 +5,7 @@
 \alias{has_engine}
 \title{Install the engine}
 \usage{
-install_engine(source, python = NULL, extras = c("scanpy", "serve"))
+install_engine(source, python = NULL)
 
 has_engine()
 }
@@ -13,9 +13,6 @@ has_engine()
 \item{source}{The folder of a clone of celltally, or a wheel or source archive made from it.}
 
 \item{python}{A Python executable to install into, in place of the \code{r-celltally} environment.}
-
-\item{extras}{Optional parts: \code{"serve"} for \code{\link[=serve]{serve()}}, and \code{"scanpy"} for
-\code{\link[=differential_expression]{differential_expression()}} on other cells than a Seurat object's.}
 }
 \value{
 The path of the Python that holds the engine, invisibly.

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..analysis.association import Association
 from ..analysis.saved import command_of
@@ -41,13 +40,12 @@ def factors(
     layer: str | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Each cell's CLTS scale, offset and type, and the name of the matrix that holds the counts."""
+    """Each cell's CLTS scale and offset, and the name of the matrix that holds the counts."""
     source = open_source(cells, cell_type, sample, cell_labels, layer)
     scale, offset = clts_factors(source, **settings).fillna(0).to_numpy().T
     return {
         "scale": scale,
         "offset": offset,
-        "labels": pd.DataFrame({"cell_type": source.cells.cell_types}),
         "layer": str(source.layer).partition("layers/")[2] or None,
     }
 

@@ -39,7 +39,7 @@ test_that("an association equals lm's, with a factor of numbers taken as groups"
   expect_equal(kept$table, association$table)
 })
 
-test_that("Seurat's test finds the genes that CP10K turns round", {
+test_that("differential expression agrees with Seurat's own test under both normalizations", {
   need_packages("Seurat")
   seurat <- split_seurat(toy_seurat(study()$cells[1:80, ]))
   genes <- suppressMessages(
@@ -47,10 +47,17 @@ test_that("Seurat's test finds the genes that CP10K turns round", {
   )
   expect_gt(sum(genes$flipped), 5)
   expect_true(all(genes$log2_fold_clts[genes$flipped] > 0))
-  own <- Seurat::FindMarkers(
-    Seurat::NormalizeData(SeuratObject::JoinLayers(seurat), verbose = FALSE),
-    "Epithelial", "T cell",
-    group.by = "cell_type"
-  )
-  expect_equal(genes$log2_fold_cp10k[match(rownames(own), genes$gene)], own$avg_log2FC)
+
+  seurat <- Seurat::NormalizeData(clts_of(SeuratObject::JoinLayers(seurat)), verbose = FALSE)
+  tests <- lapply(c("CLTS", "RNA"), function(assay) {
+    Seurat::FindMarkers(
+      seurat, "Epithelial", "T cell",
+      group.by = "cell_type", assay = assay, logfc.threshold = 0, min.pct = 0
+    )
+  })
+  own <- compare_normalizations(tests[[1]], tests[[2]])
+  own <- own[match(genes$gene, own$gene), ]
+  expect_equal(log(own$p_clts), log(genes$p_clts), tolerance = 0.01)
+  expect_equal(log(own$p_cp10k), log(genes$p_cp10k), tolerance = 0.01)
+  expect_lt(stats::median(abs(own$log2_fold_clts - genes$log2_fold_clts)), 0.05)
 })
