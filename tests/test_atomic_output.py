@@ -125,3 +125,13 @@ def test_ctrl_c_reaches_into_the_engine():
         bulk = random.lognormal(size=(20_000, 300))
         _core.fit_redeconv(mean, mean, bulk, True, _core.Workers(2, done.append))
     assert 0 < sum(done) < len(bulk)
+
+
+@pytest.mark.parametrize("command", ["demo", "simulate", "normalize"])
+def test_a_result_does_not_replace_the_folder_of_its_inputs(tmp_path, toy, toy_reference, command):
+    with replacing_folder(tmp_path / "study", {"command": command}) as draft:
+        toy.bulk.to_csv(draft / "bulk.tsv", sep="\t")
+    result = ct.deconvolve(tmp_path / "study/bulk.tsv", toy_reference, method="nnls", unit="tpm")
+    with pytest.raises(ct.InputError, match="another command"):
+        result.save(tmp_path / "study")
+    assert {file.name for file in (tmp_path / "study").iterdir()} == {"bulk.tsv", "run.json"}

@@ -212,6 +212,7 @@ def _in_memory(cells: Any, fit: _Fit, *, affine: bool) -> Any:
 def _write_diagnostics(folder: Path, fit: _Fit) -> None:
     about = {
         "version": __version__,
+        "command": "normalize",
         "source": fit.source.cells.name,
         "baseline": fit.clts.baseline,
         "decisions": fit.record.decisions,

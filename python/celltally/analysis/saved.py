@@ -1,9 +1,7 @@
 """The outcome of an analysis: a few tables and a record of the run, kept in one folder."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import pandas as pd
@@ -12,7 +10,6 @@ from .. import __version__
 from ..arrays import PathLike
 from ..decisions import Record
 from ..errors import InputError
-from ..io.atomic import MANIFEST
 from ..io.table_folder import read_tables, writing_tables
 from ..provenance import describe_settings
 
@@ -39,8 +36,6 @@ class Outcome:
             folder: Where to. Earlier output of the same kind is replaced.
             figures: Figures of `celltally.plotting` to write beside them, by file name.
         """
-        if command_of(folder) not in (None, self.command):
-            raise InputError(f"{folder} holds the output of another command; name another folder")
         tables = {name: getattr(self, name) for name in self._names(tables=True)}
         tables |= {name: tables[name].reset_index(allow_duplicates=True) for name in self.indexed}
         facts = {name: getattr(self, name) for name in self._names(tables=False)}
@@ -63,10 +58,3 @@ class Outcome:
     def _names(cls, *, tables: bool) -> list[str]:
         _, *own = fields(cls)
         return [field.name for field in own if (field.type is pd.DataFrame) == tables]
-
-
-def command_of(folder: PathLike) -> str | None:
-    try:
-        return str(json.loads((Path(folder) / MANIFEST).read_bytes()).get("command", "deconvolve"))
-    except (OSError, ValueError, AttributeError):
-        return None

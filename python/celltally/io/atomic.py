@@ -14,6 +14,7 @@ from ..arrays import PathLike
 from ..errors import InputError, listing
 
 MANIFEST = "run.json"
+_UNSTATED_COMMAND = "deconvolve"
 
 
 def refuse_to_overwrite(path: PathLike, inputs: Iterable[object]) -> None:
@@ -64,11 +65,14 @@ def replacing_folder(path: PathLike, manifest: dict[str, object]) -> Iterator[Pa
     """Yield an empty folder whose files take the place of the earlier output in `path`.
 
     `manifest` is written as run.json with the list of files. That list tells celltally's files
-    from the user's, which are never replaced or removed.
+    from the user's, which are never replaced or removed. Nor is another command's output, which
+    may well be this one's input.
     """
     target = Path(path).resolve()
     if target.exists() and not target.is_dir():
         raise InputError(f"{path} is a file; name a folder to write into")
+    if command_of(target) not in (None, manifest.get("command", _UNSTATED_COMMAND)):
+        raise InputError(f"{path} holds the output of another command; name another folder")
     earlier = _earlier_files(target)
     foreign = {entry.name for entry in target.glob("*")} - earlier
     shared = target.exists() and (bool(foreign) or not _can_be_swapped(target))
@@ -94,6 +98,15 @@ def replacing_folder(path: PathLike, manifest: dict[str, object]) -> Iterator[Pa
                 (target / name).unlink()
             for name in names:
                 (draft / name).replace(target / name)
+
+
+def command_of(folder: PathLike) -> str | None:
+    """The command that wrote `folder`, if one did."""
+    try:
+        manifest = json.loads((Path(folder) / MANIFEST).read_bytes())
+        return str(manifest.get("command", _UNSTATED_COMMAND))
+    except (OSError, ValueError, AttributeError):
+        return None
 
 
 def _earlier_files(folder: Path) -> set[str]:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..analysis.association import Association
-from ..analysis.saved import command_of
 from ..analysis.scoring import Score
 from ..analysis.simulation import Simulation
 from ..analysis.validation import Validation
+from ..io.atomic import command_of
 from ..io.cells import open_source
 from ..normalization import clts_factors
 from ..plotting import plot
