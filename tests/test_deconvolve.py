@@ -160,3 +160,13 @@ def test_a_type_with_few_cells_is_named(toy):
 def test_a_wrong_option_is_named(toy, toy_reference, options, message):
     with pytest.raises(ct.InputError, match=message):
         ct.deconvolve(toy.bulk, toy_reference, **{"unit": "tpm", **options})
+
+
+def test_many_twin_types_share_one_warning(toy):
+    cells = toy.cells.copy()
+    cells.obs["cluster"] = [f"{name} {i % 5}" for i, name in enumerate(cells.obs["cell_type"])]
+    reference = ct.Reference.from_cells(cells, cell_type="cluster")
+    with pytest.warns(ct.CelltallyWarning) as caught:
+        run(toy.bulk, reference, "nnls")
+    (twins,) = [str(each.message) for each in caught if "no gene tells" in str(each.message)]
+    assert "more such pairs" in twins

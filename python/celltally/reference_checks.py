@@ -9,6 +9,7 @@ from .errors import InputError, listing
 from .limits import check_count
 from .moments import Moments
 
+_MOST_PAIRS_NAMED = 10
 _READS_DISPERSION = 15  # variance over mean: 1 to 2 in UMI data, about 100 in Smart-seq2
 
 
@@ -57,12 +58,18 @@ def warn_of_weak_types(moments: Moments, pooled: _core.PooledTypes) -> None:
             f"{listing(types[thin], 30)}: under {MIN_GROUP_CELLS} reference cells, too few for a "
             "sound estimate; see `drop_types` and `merge_types`"
         )
-    for first, second in _twins(pooled):
-        if not thin[[first, second]].any():
-            warn(
-                f"no gene tells {types[first]!r} from {types[second]!r}, so only their sum is "
-                "sound; pool them with `merge_types`"
-            )
+    pairs = [
+        f"{types[first]!r} from {types[second]!r}"
+        for first, second in _twins(pooled)
+        if not thin[[first, second]].any()
+    ]
+    if pairs:
+        others = len(pairs) - _MOST_PAIRS_NAMED
+        warn(
+            f"no gene tells {', or '.join(pairs[:_MOST_PAIRS_NAMED])}"
+            + (f" ({others} more such pairs)" if others > 0 else "")
+            + ", so only their sum is sound; pool them with `merge_types`"
+        )
 
 
 def _twins(pooled: _core.PooledTypes) -> list[tuple[int, int]]:
