@@ -142,3 +142,14 @@ def test_real_units_are_inferred(public_bulk, public_reference, name, reference,
         positions = match_genes(bulk.genes, genes)
         assert length_factors(bulk, positions, genes, profiles, "umi", unit=None)[1] == unit
     assert any(line.startswith("took the bulk as") for line in record.decisions)
+
+
+def test_lengths_that_include_introns_are_not_used(shared, public_reference):
+    counts = pd.read_csv(shared / "data/bulk/finotello/counts.tsv.gz", sep="\t", index_col=0)
+    counts, reference = counts.iloc[:, :2], public_reference("kang")
+    spans = pd.Series(np.random.default_rng(0).lognormal(10.2, 1.3, len(counts)), counts.index)
+    plain = ct.deconvolve(counts, reference, method="nnls")
+    annotated = ct.deconvolve(counts.assign(gene_length=spans), reference, method="nnls")
+    assert_allclose(annotated.fractions, plain.fractions)
+    with pytest.raises(ct.InputError, match="without introns"):
+        ct.deconvolve(counts, reference, gene_lengths=spans)

@@ -15,6 +15,7 @@ from .length_trend import LengthTrend, length_trend
 
 _WORDS = {"tpm": "TPM", "reads": "read counts", "umi": "UMI counts"}
 _LEAST_KNOWN = 0.5  # of the matched genes, to have a length
+_LONGEST_MEDIAN = 12_000  # transcripts have about 2,500 bases; with introns, about 30,000
 
 # Against UMI counts the slope is near 1 for read counts and near 0 for the other units. Where the
 # line is drawn between them leans on what else is known.
@@ -82,8 +83,13 @@ def _find_lengths(
     def is_enough(lengths: Floats) -> bool:
         return bool(np.isfinite(lengths[positions >= 0]).mean() >= _LEAST_KNOWN)
 
+    def are_spans(lengths: Floats) -> bool:
+        return bool(np.nanmedian(lengths[positions >= 0]) > _LONGEST_MEDIAN)
+
     if gene_lengths is None and bulk.lengths is not None and is_enough(bulk.lengths):
-        return bulk.lengths, "its own gene lengths"
+        if not are_spans(bulk.lengths):
+            return bulk.lengths, "its own gene lengths"
+        note(f"passed over the lengths in {bulk.name}: they are so long that they include introns")
     lengths = transcript_lengths(bulk.genes, gene_lengths)
     if not is_enough(lengths):  # the reference may have the identifiers that the bulk lacks
         lengths = np.append(transcript_lengths(reference_genes, gene_lengths), np.nan)[positions]
@@ -94,6 +100,11 @@ def _find_lengths(
         raise InputError(
             f"`gene_lengths` lacks {len(lacking):,} of the {(positions >= 0).sum():,} shared "
             f"genes, such as {listing(lacking, 3)}; give lengths under the names that the bulk uses"
+        )
+    if are_spans(lengths):
+        raise InputError(
+            f"most of `gene_lengths` are over {_LONGEST_MEDIAN:,} bases, as from a gene's start to "
+            "its end; give the lengths of transcripts, without introns, or a GTF"
         )
     return lengths, "the given gene lengths"
 
