@@ -104,3 +104,12 @@ def test_undoing_what_was_never_done_is_refused(toy):
         read_bulk(toy.bulk, undo_log=2)
     with pytest.raises(InputError, match="must be 2, 'e' or 10, not 3"):
         read_bulk(toy.bulk, undo_log=3)
+
+
+@pytest.mark.parametrize("name", ["tpm", "counts"])
+def test_rounded_logarithms_are_told_from_shallow_counts(shared, name):
+    table = pd.read_csv(shared / f"data/bulk/finotello/{name}.tsv.gz", sep="\t", index_col=0)
+    with pytest.raises(InputError, match="logarithms"):
+        read_bulk(np.log2(table + 1).round())
+    shallow = (15 * table / table.max()).apply(np.random.default_rng(0).poisson)
+    assert_allclose(read_bulk(shallow).values, shallow)

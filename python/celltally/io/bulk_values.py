@@ -65,7 +65,10 @@ def _refuse_sample(table: Bulk, sample: int) -> None:
 def _looks_logged(values: Any, least_distinct: int) -> bool:
     """Whether the top values lie close together. In linear expression they differ by factors."""
     positive = np.sort(values[values > 0])
-    if len(np.unique(positive)) < least_distinct or not (positive % 1).any():
+    if len(np.unique(positive)) < least_distinct:
+        return False
+    # Counts this low are mostly ones. Rounded logarithms are not, which many genes can show.
+    if not (positive % 1).any() and (len(positive) < 2000 or (positive == 1).mean() > 0.4):
         return False
     n_top = max(len(positive) // 200, min(len(positive) // 2, 25))
     flat = _FLAT_TAIL + 0.3 * n_top / len(positive)  # a small panel's top reaches further down
