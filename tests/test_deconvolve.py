@@ -170,3 +170,29 @@ def test_many_twin_types_share_one_warning(toy):
         run(toy.bulk, reference, "nnls")
     (twins,) = [str(each.message) for each in caught if "no gene tells" in str(each.message)]
     assert "more such pairs" in twins
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"genes": 2000}, "`genes` must be a list"),
+        ({"exclude_genes": "MT-"}, "neither a file nor a gene"),
+        ({"merge_types": ["B cell", "T cell"]}, "`merge_types` must map"),
+        ({"cohort": "False"}, "`cohort` must be true or false"),
+        ({"verbatim": "no"}, "`verbatim` must be true or false"),
+        ({"method": "redeconv", "genes_per_type": "50"}, "must be a whole number"),
+        ({"method": "music", "nu": "1e-4"}, "`nu` must be a number"),
+    ],
+)
+def test_an_option_of_the_wrong_type_is_named(toy, toy_reference, options, message):
+    with pytest.raises(ct.InputError, match=message):
+        ct.deconvolve(toy.bulk, toy_reference, unit="tpm", **options)
+
+
+def test_a_numbered_donor_can_be_the_baseline_and_a_percentage_is_no_correlation(toy):
+    cells = toy.cells.copy()
+    cells.obs["donor"] = cells.obs["donor"].astype("category").cat.codes
+    labels = {"cell_type": "cell_type", "sample": "donor"}
+    assert ct.Reference.from_cells(cells, **labels, baseline=1).clts.baseline == "1"
+    with pytest.raises(ct.InputError, match="from -1 to 1"):
+        ct.Reference.from_cells(cells, **labels, min_correlation=95)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from . import _core
 from .arrays import Floats
-from .errors import InputError, check_choice, listing
+from .errors import InputError, check_choice, check_kind, listing
 from .moments import Moments
 
 MIN_GROUP_CELLS = 10
@@ -21,6 +21,11 @@ class CltsSettings:
     model: str = "proportional"
     baseline: str | None = None
     same_scale: bool = False
+
+    def __post_init__(self) -> None:
+        check_kind("same_scale", self.same_scale, bool)
+        if self.baseline is not None:  # samples that were numbered have become text
+            object.__setattr__(self, "baseline", str(self.baseline))
 
 
 @dataclass(frozen=True)

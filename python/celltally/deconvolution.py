@@ -11,7 +11,7 @@ from . import __version__
 from .arrays import Floats, Integers, PathLike
 from .bulk import Bulk
 from .decisions import note, recording, warn
-from .errors import InputError, check_choice, listing
+from .errors import InputError, check_choice, check_kind, listing
 from .genes.matching import check_overlap, match_genes
 from .io.bulk import read_bulk
 from .methods import DEFAULT_METHOD, load_method
@@ -66,6 +66,7 @@ def deconvolve(
     """
     settings = {name: value for name, value in locals().items() if name not in _NOT_SETTINGS}
     module, method_options = load_method(method, options)
+    check_kind("verbatim", verbatim, bool)
     if unit is not None:
         check_choice("unit", unit, ("tpm", "reads", "umi"))
     with using_threads(threads), recording() as record:

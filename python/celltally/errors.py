@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from itertools import islice
+from numbers import Real
 
 
 class InputError(ValueError):
@@ -25,3 +26,12 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     """Refuse a value that is not one of an option's choices."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"`{option}` must be one of {listing(choices)}, not {value!r}")
+
+
+def check_kind(option: str, value: object, kind: object) -> None:
+    """Refuse a value that cannot serve as an option of type bool, int or float."""
+    if kind is bool and value not in (True, False):
+        raise InputError(f"`{option}` must be true or false, not {value!r}")
+    if kind in (int, float) and (not isinstance(value, Real) or (kind is int and value % 1)):
+        whole = "whole " if kind is int else ""
+        raise InputError(f"`{option}` must be a {whole}number, not {value!r}")

@@ -1,7 +1,7 @@
 """A bulk cohort matched to a reference: what every method is handed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from .bulk import Bulk
 from .decisions import note, recording
 from .errors import InputError, listing
 from .genes.matching import match_genes
+from .io.table_files import open_text
 from .reference import Reference
 
 _CHUNK_VALUES = 1 << 21
@@ -74,8 +75,12 @@ def named_genes(source: Any, option: str, reference: Reference, *, verbatim: boo
     if isinstance(source, str) and source in reference.genes and not Path(source).is_file():
         source = [source]
     elif isinstance(source, str | os.PathLike):
-        lines = Path(source).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        source = [name for line in lines if (name := line.strip(' \t",;'))]
+        if not (path := Path(source).expanduser()).exists():
+            raise InputError(f"`{option}`: {source} is neither a file nor a gene of the reference")
+        with open_text(path) as (lines, _):
+            source = [name for line in lines if (name := line.strip(' \t\n",;'))]
+    elif isinstance(source, pd.DataFrame) or not isinstance(source, Iterable):
+        raise InputError(f"`{option}` must be a list of genes, or a file of one a line")
     names = pd.Index(list(map(str, source)), dtype=object).unique()
     with recording(silent=True):
         query = pd.DataFrame(index=names)

@@ -14,7 +14,7 @@ from .arrays import Flags, Floats, PathLike
 from .cell_sizes import pooled_sizes, read_cell_sizes
 from .clts import CltsSettings, fit_clts
 from .decisions import note, recording
-from .errors import InputError, check_choice, listing
+from .errors import InputError, check_choice, check_kind, listing
 from .io.r_objects import RObject
 from .moments import Moments
 from .reference_checks import check_moments, infer_unit
@@ -203,6 +203,10 @@ class Reference:
     ) -> "Reference":
         """A reference without some types, with some pooled under a new name, or with new sizes."""
         dropped = self.named_types(drop_types, "drop_types")
+        if not isinstance(merge_types, Mapping | None):
+            raise InputError("`merge_types` must map each new type's name to the types it pools")
+        if set(dropped) == set(self.cell_types):
+            raise InputError("`drop_types` names all the types of the reference; keep two or more")
         new_names: dict[str, str] = {}
         for new, members in (merge_types or {}).items():
             for old in self.named_types(members, "merge_types"):
@@ -247,6 +251,9 @@ class Reference:
             )
 
     def _without_discordant_samples(self, min_correlation: float) -> "Reference":
+        check_kind("min_correlation", min_correlation, float)
+        if not -1 <= min_correlation <= 1:
+            raise InputError(f"`min_correlation` must be from -1 to 1, not {min_correlation}")
         discordant = self.samples[self.clts.fits["correlation"] < min_correlation]
         kept = self.moments.take(~self.moments.groups["sample"].isin(discordant).to_numpy())
         if len(lost := self.cell_types.difference(kept.cell_types)):
