@@ -184,3 +184,10 @@ def test_a_worker_killed_on_a_shard_changes_nothing(cells, shards, client, tmp_p
     moments = summarize(shards, cell_type="cell_type", sample=columns, client=client)
     assert_moments_of(moments, cells)
     assert killed.exists()
+
+
+def test_a_type_that_two_studies_name_differently_is_pointed_out(toy):
+    other = toy.cells[:, :400].copy()
+    other.obs["cell_type"] = other.obs["cell_type"].astype(str).replace({"B cell": "B"})
+    reference = ct.Reference.from_cells([toy.cells, other], cell_type="cell_type", sample="donor")
+    assert any("only one study has 'B', 'B cell';" in line for line in reference.decisions)

@@ -133,6 +133,12 @@ def _join_studies(studies: Mapping[str, Moments]) -> Moments:
         f"joined {len(studies)} studies: {len(genes):,} genes, "
         f"of which all measured {measured.all(axis=0).sum():,}"
     )
+    types = pd.concat([study.groups["cell_type"].drop_duplicates() for study in studies.values()])
+    if len(lone := types[~types.duplicated(keep=False)]):
+        note(
+            f"only one study has {listing(sorted(lone), 30)}; if some are one type under two "
+            "names, pool them with `merge_types`"
+        )
     kind = _common_kind([study.kind for study in studies.values()])
     return Moments(groups, genes, sums, squares, None if measured.all() else measured, kind)
 
