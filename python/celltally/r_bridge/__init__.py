@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+import threading
 import traceback
 import warnings
 from collections.abc import Callable
@@ -31,7 +32,7 @@ def call(name: str, arguments: dict[str, Any], listener: Listener | None) -> dic
         recording(silent=True) as record,
         warnings.catch_warnings(record=True) as caught,
         np.errstate(invalid="ignore"),  # an NA in a sparse matrix signals before it is refused
-        listening(listener) if listener else nullcontext(),
+        listening(_on_this_thread(listener)) if listener else nullcontext(),
     ):
         try:
             data, options = decode(arguments["data"]), decode(arguments["options"]) or {}
@@ -41,6 +42,12 @@ def call(name: str, arguments: dict[str, Any], listener: Listener | None) -> dic
             answer["error"] = _describe_fault(fault)
     others = dict.fromkeys(str(warning.message) for warning in caught)
     return answer | {"decisions": record.decisions, "warnings": [*record.warnings, *others]}
+
+
+def _on_this_thread(listener: Listener) -> Listener:
+    """A reading thread that called R would wait for R's own thread, which is waiting for it."""
+    own = threading.get_ident()
+    return lambda label, share: listener(label, share) if threading.get_ident() == own else None
 
 
 def _describe_fault(fault: Exception) -> dict[str, Any]:

@@ -30,3 +30,14 @@ test_that("a missing engine gets the command that installs it", {
 test_that("the engine is never fetched by name", {
   expect_refusal(install_engine("celltally"), "not a clone")
 })
+
+test_that("progress reaches R, also from a file that another thread reads", {
+  path <- withr::local_tempfile(fileext = ".tsv")
+  utils::write.table(as.matrix(study()$cells), path, sep = "\t")
+  shares <- NULL
+  local_mocked_bindings(progress_line = function() {
+    list(update = function(label, share) shares <<- c(shares, share), close = function() NULL)
+  })
+  expect_moments(reference_of(path, study()$cell_labels, threads = 2))
+  expect_equal(max(shares), 1)
+})
