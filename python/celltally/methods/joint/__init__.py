@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import InputError
 from ...problem import Problem
 from ..base import Fit
 from .calibration import learn_type_factors
@@ -25,6 +26,11 @@ class Options:
     known_fractions: Any = None  # samples by types or sums: measured shares of cells
     sums: Any = None  # {name: [types]}, each reported with its own interval
     force: bool = False  # give fractions even for the samples that are refused
+
+    def __post_init__(self) -> None:
+        for name in ("cohort", "force"):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise InputError(f"`{name}` must be true or false, not {getattr(self, name)!r}")
 
 
 def fit(problem: Problem, options: Options) -> Fit:

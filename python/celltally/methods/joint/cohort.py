@@ -10,13 +10,13 @@ from ...threads import workers
 from .model import Model, Samples, shares_of
 from .panel import Panel
 
-_MAX_TEACHERS = 128  # more samples than this add time and no accuracy
-_ROUNDS = 7
+_MAX_TEACHERS = 100  # more samples than this add time and no accuracy
+_MOST_ROUNDS, _FEWEST_ROUNDS, _STEPS_PER_ROUND = 20, 1, 2
 _FLOOR = 1e-5
-_BIAS_SD, _SHIFT_SD, _NOISE_SD = 1.0, 0.15, 0.4  # priors, on the log scale
+_BIAS_SD, _SHIFT_SD, _NOISE_SD = 2.0, 0.13, 0.35  # priors, on the log scale
 _OUTLYING_BIAS = 10  # the squared bias that halves a weight
 _SCALE_SD = 0.3  # the prior of a type's log scale, at a misfit of one
-_MIN_EVEN_GENES, _EVEN_VARIANCE = 20, 0.02
+_MIN_EVEN_GENES, _EVEN_VARIANCE = 20, 0.005
 
 
 def choose_teachers(misfit: Floats) -> Integers:
@@ -38,15 +38,30 @@ def fit_cohort(
     """The amounts of RNA in one batch's samples, and whether each fit converged."""
     taught, scale_sd = samples.take(teachers), _SCALE_SD * misfit**2
     amounts = Model(panel.markers.mean, weight).fit(taught, start[teachers]).amounts
-    # The rounds are few and short on purpose: run to the end, they would forget the reference.
-    for count in range(_ROUNDS - 1):
+    for count in range(_rounds(panel, weight, taught, amounts)):
         model = _learn_genes(panel, weight, taught, amounts)
-        amounts = model.fit(taught, amounts, max_steps=1).amounts
+        amounts = model.fit(taught, amounts, max_steps=_STEPS_PER_ROUND).amounts
         if count == 0:
             amounts = amounts * _learn_scales(panel, taught, amounts, scale_sd)
     fits = _learn_genes(panel, weight, taught, amounts).fit(samples, start, advance=advance)
     scales = _learn_scales(panel, taught, fits.amounts[teachers], scale_sd)
     return fits.amounts * scales, fits.converged
+
+
+def _rounds(panel: Panel, weight: Floats, samples: Samples, amounts: Floats) -> int:
+    """Each round trades some of the reference for the cohort, and for its noise.
+
+    So there are more of them the more the samples' residuals agree.
+    """
+    residuals = _log_residuals(samples.values, panel.markers.mean, amounts, samples.limits)
+    residuals = np.nan_to_num(residuals)
+    agreement = weight @ residuals.mean(axis=0) ** 2 / (weight @ (residuals**2).mean(axis=0))
+    return max(_FEWEST_ROUNDS, round(_MOST_ROUNDS * agreement**4))
+
+
+def _log_residuals(values: Floats, profiles: Floats, amounts: Floats, limits: Floats) -> Floats:
+    floors = np.maximum(_FLOOR * amounts.sum(axis=1), limits)[:, None]
+    return np.log((values + floors) / (amounts @ profiles.T + floors))
 
 
 def _learn_genes(panel: Panel, weight: Floats, samples: Samples, amounts: Floats) -> Model:
@@ -73,11 +88,11 @@ def _learn_scales(panel: Panel, samples: Samples, amounts: Floats, prior_sd: flo
     measured = (samples.even_values > 0).any(axis=0)
     if measured.sum() < _MIN_EVEN_GENES:
         return np.ones(amounts.shape[1])
-    floors = np.maximum(_FLOOR * amounts.sum(axis=1), samples.limits)[:, None]
-    fitted = amounts @ panel.even[measured].T
-    residuals = np.log((samples.even_values[:, measured] + floors) / (fitted + floors))
+    values = samples.even_values[:, measured]
+    residuals = _log_residuals(values, panel.even[measured], amounts, samples.limits)
     residuals -= np.nanmean(residuals, axis=0)
-    precision = ~np.isnan(residuals) / (np.nanvar(residuals, axis=0) + _EVEN_VARIANCE)
+    scatter = np.nanvar(residuals - np.nan_to_num(residuals).mean(axis=1, keepdims=True), axis=0)
+    precision = ~np.isnan(residuals) / (scatter + _EVEN_VARIANCE)
     excess = np.nansum(residuals * precision, axis=1) / precision.sum(axis=1).clip(1e-9)
     shares = shares_of(amounts)
     design = prior_sd * (shares - shares.mean(axis=0))

@@ -13,11 +13,11 @@ from .screening import Screened
 
 _NORMAL_QUANTILE = 1.645
 # Set on cohorts of known composition, since errors that genes share leave no trace in a fit.
-_GENE_SD, _TYPE_SD = 0.38, 0.1  # these two grow with the misfit
-_DONOR_SD, _CELL_SD = 0.41, 0.5  # of a type's log scale, from one donor and from one cell
-_STRAY_SD = 0.007
+_GENE_SD = 0.375  # per unit of misfit
+_DONOR_SD, _CELL_SD = 0.395, 0.5  # of a type's log scale, from one donor and from one cell
+_STRAY_SD = 0.013  # of any share, per unit of misfit
 _OTHER_STUDY = 0.55  # the misfit from which a sample plainly comes from other donors
-_MARGIN = 0.065
+_MARGIN = 0.07
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def find_intervals(
 ) -> Intervals:
     members = np.vstack([np.eye(len(sizes)), sums])
     cells = rna / sizes
-    fraction = shares_of(cells) @ members.T
+    fraction = np.minimum(shares_of(cells) @ members.T, 1)
     variance = np.full(fraction.shape, np.nan)
     for rows in runs_of(np.flatnonzero(first.answered), len(panel.genes) + members.size):
         # How each share answers a change in each type's RNA.
@@ -53,7 +53,7 @@ def find_intervals(
         )
         covariance = _covariance(panel, first, rna, rows)
         variance[rows] = (slopes @ covariance * slopes).sum(axis=2)
-    stray = _STRAY_SD * _foreignness(first.misfit)[:, None]
+    stray = _STRAY_SD * (first.misfit * _foreignness(first.misfit))[:, None]
     return Intervals(fraction, *_bounds(fraction, np.sqrt(variance.clip(0) + stray**2)))
 
 
@@ -68,8 +68,7 @@ def _covariance(panel: Panel, first: Screened, rna: Floats, rows: Integers) -> F
     # No amount can be off by more than the total, which keeps the covariance of twins finite.
     of_genes = np.linalg.inv(information / (_GENE_SD * misfit) ** 2 + identity / totals**2)
     cells = panel.markers.cells.mean(axis=0)
-    of_scale = (_TYPE_SD * misfit) ** 2 + _CELL_SD**2 / cells
-    of_scale += (_DONOR_SD * _foreignness(misfit)) ** 2 / panel.markers.donors
+    of_scale = (_DONOR_SD * _foreignness(misfit)) ** 2 / panel.markers.donors + _CELL_SD**2 / cells
     return of_genes + identity * of_scale * amounts[:, None, :] ** 2
 
 

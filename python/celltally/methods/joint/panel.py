@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Flags, Floats, Integers
+from ...decisions import warn
 from ...errors import InputError, listing
 from ...problem import Problem
 from ...reference import Reference
 from .profiles import Profiles, build_profiles
 from .weights import gene_weights
 
-MIN_GENES_PER_TYPE = 5
+MIN_GENES_PER_TYPE, _AMPLE_GENES = 6, 12
 _MIN_SHARE = 1.5e-5  # of a gene in the type where it peaks
 _MIN_WEIGHT = 0.01
+_MARKING_FOLD = 3
 _EVEN_GENES, _MIN_EVEN_SHARE = 0.15, 3e-5
 _STRAY_SHARE = 1e-5
 _DRIVING_GENES = 20
@@ -42,6 +44,13 @@ class Panel:
     def informs(self) -> Flags:
         """Markers by types: whether the type is among those in which the marker is high."""
         return self.markers.mean > 0.5 * self.markers.mean.max(axis=1, keepdims=True)
+
+    @cached_property
+    def marks(self) -> Flags:
+        """Markers by types: whether it is high in the type, and far above half of the types."""
+        mean = self.markers.mean
+        middle = np.sort(mean, axis=1)[:, [(mean.shape[1] - 1) // 2]]
+        return self.informs & (mean > _MARKING_FOLD * middle)
 
     def driving_genes(self, reference: Reference) -> pd.DataFrame:
         """Each type's weightiest markers, with their fold over the highest other type."""
@@ -78,7 +87,10 @@ def choose_panel(problem: Problem) -> Panel:
         everything=profiles.mean,
         background_total=_background(usable.mean).sum(),
     )
-    _check_counts(problem, panel.informs.sum(axis=0))
+    counts = panel.marks.sum(axis=0)
+    _check_counts(problem, counts)
+    if len(scant := moments.cell_types[counts < _AMPLE_GENES]):
+        warn(f"{listing(scant)}: under {_AMPLE_GENES} informative genes, so the estimate is rough")
     return panel
 
 

@@ -16,7 +16,7 @@ from .panel import Panel
 from .screening import Screened
 
 _BACKGROUND_POWER = 3
-_SAMPLING_DOUBT = 6
+_SAMPLING_DOUBT = 10
 _CLOSE_MISFIT = 0.2  # under this, counting noise is all that parts a sample from the reference
 _LEAST_NOISE = 0.3
 

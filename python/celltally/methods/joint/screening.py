@@ -94,7 +94,7 @@ def _hide_uncounted(panel: Panel, values: Floats, batches: pd.Series) -> None:
 def _lacks_markers(panel: Panel, values: Floats) -> Flags:
     lacks = np.isnan(values.sum(axis=1))
     present = ~np.isnan(values[lacks])
-    lacks[lacks.copy()] = (present @ panel.informs.astype(float) < MIN_GENES_PER_TYPE).any(axis=1)
+    lacks[lacks.copy()] = (present @ panel.marks.astype(float) < MIN_GENES_PER_TYPE).any(axis=1)
     return lacks
 
 

@@ -39,7 +39,8 @@ def find_unexplained(
         ]
     excess = np.concatenate([part.share for part in parts])
     background = first.background * panel.background_total
-    diffuse = background / (background + 1 - first.background)
+    # Squared, since the protocols' bias alone lets the background take a little.
+    diffuse = (background / (background + 1 - first.background)) ** 2
 
     genes = np.concatenate([part.genes for part in parts]).ravel()
     shares = np.concatenate([part.gene_shares for part in parts]).ravel()

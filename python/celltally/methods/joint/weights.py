@@ -8,11 +8,12 @@ from ...threads import workers
 from .profiles import Profiles
 
 _HEIGHTS = np.array([0, 0.08, 0.13, 0.18])  # at which the tree of the types is cut
-_HEIGHT_WEIGHTS = np.array([0.1, 0.3, 0.3, 0.3])
+_HEIGHT_WEIGHTS = np.array([0.04, 0.32, 0.32, 0.32])
 _THIN_CELLS = 50
-_CONTRAST_POWER, _MIN_CONTRAST = 3.5, 0.03
+_CONTRAST_POWER, _MIN_CONTRAST = 2.5, 0.03
+_DONOR_DOUBT = 4
 _UNSTEADY = 50  # the squared coefficient of variation between cells that halves a weight
-_RANK_SCALE, _TYPE_CAP = 50, 15
+_RANK_SCALE, _TYPE_CAP = 80, 15
 
 
 def gene_weights(profiles: Profiles, *, are_cells: bool) -> Floats:
@@ -43,7 +44,7 @@ def _weigh(profiles: Profiles) -> Floats:
     contrast = (1 - drops.min(axis=1)) ** _CONTRAST_POWER
     peak = np.arange(n_genes), top
     doubt = profiles.cell_variance[peak] * (1 / _UNSTEADY + 1 / profiles.cells[peak])
-    doubt += profiles.donor_variance[peak]
+    doubt += _DONOR_DOUBT * profiles.donor_variance[peak]
     weight = (contrast > _MIN_CONTRAST) * contrast / (1 + doubt / ranked[:, 0] ** 2)
     # A type's markers err together, so a long list is worth little more than its best.
     for code in range(n_types):
