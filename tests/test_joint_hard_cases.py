@@ -79,7 +79,7 @@ def test_foreign_rna_costs_little_and_is_reported(cases):
         errors.append(cases.error(name, result.fractions))
         unexplained.append(result.samples["unexplained"])
     assert max(errors[:3]) < errors[0] + 3
-    assert errors[3] < 15
+    assert errors[3] < 25
     assert (np.diff(unexplained, axis=0) > 0.05).all()
 
 

@@ -12,7 +12,7 @@ from ...errors import InputError, listing
 from ...problem import Problem
 from ...reference import Reference
 from .profiles import Profiles, build_profiles
-from .weights import gene_weights
+from .weights import find_families, gene_weights
 
 MIN_GENES_PER_TYPE, _AMPLE_GENES = 6, 12
 _MIN_SHARE = 1.5e-5  # of a gene in the type where it peaks
@@ -76,7 +76,9 @@ def choose_panel(problem: Problem) -> Panel:
     rows = np.flatnonzero(profiles.mean.max(axis=1) > _MIN_SHARE)
     _check_counts(problem, np.full(len(moments.cell_types), len(rows)))
     usable, genes = profiles.take(rows), problem.genes[rows]
-    weight = gene_weights(usable, are_cells=moments.kind != "profiles")
+    families = find_families(usable, are_cells=moments.kind != "profiles")
+    usable = usable.less_shrunken(families[1])
+    weight = gene_weights(usable, families)
     markers, even = np.flatnonzero(weight > _MIN_WEIGHT), _even_genes(usable)
     panel = Panel(
         genes=genes[markers],

@@ -1,6 +1,6 @@
 """What the reference says of each type."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ...moments import Moments
 from ...threads import workers
 
 _SORTED_MOLECULES = 1e8  # a sorted profile is deep enough to need no shrinkage
+_FAMILY_SHRINKAGE = 0.25
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,13 @@ class Profiles:
         mean, counted, cell_variance, donor_variance = (table @ blend for table in by_gene)
         cells, donors = self.cells @ members, self.donors @ blend
         return Profiles(mean, counted, cell_variance, donor_variance, cells, molecules, donors)
+
+    def less_shrunken(self, families: Integers) -> "Profiles":
+        """With most of the shrinkage undone within families, whose members confirm each other."""
+        _, family, sizes = np.unique(families, return_inverse=True, return_counts=True)
+        pooled = self.pooled(families)
+        factors = _FAMILY_SHRINKAGE + (1 - _FAMILY_SHRINKAGE) * pooled.counted / pooled.mean
+        return replace(self, mean=self.mean * np.where(sizes > 1, factors, 1)[:, family])
 
 
 def build_profiles(moments: Moments, genes: Integers) -> Profiles:

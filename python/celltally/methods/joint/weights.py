@@ -3,7 +3,7 @@
 import numpy as np
 
 from ... import _core
-from ...arrays import Floats
+from ...arrays import Floats, Integers
 from ...threads import workers
 from .profiles import Profiles
 
@@ -16,13 +16,10 @@ _UNSTEADY = 50  # the squared coefficient of variation between cells that halves
 _RANK_SCALE, _TYPE_CAP = 80, 15
 
 
-def gene_weights(profiles: Profiles, *, are_cells: bool) -> Floats:
-    """Averaged over coarser and finer families of the types.
-
-    Near twins would otherwise hide the markers that they share, and promote chance differences.
-    """
+def find_families(profiles: Profiles, *, are_cells: bool) -> list[Integers]:
+    """Each type's family at each height of the tree, from the types themselves upward."""
     cells = profiles.cells.mean(axis=0)
-    cuts = _core.group_types(
+    return _core.group_types(
         profiles.counted,
         profiles.sampling_variance,
         cells,
@@ -31,7 +28,14 @@ def gene_weights(profiles: Profiles, *, are_cells: bool) -> Floats:
         _HEIGHTS,
         workers(),
     )
-    distinct, which = np.unique(cuts, axis=0, return_inverse=True)
+
+
+def gene_weights(profiles: Profiles, families: list[Integers]) -> Floats:
+    """Averaged over coarser and finer families.
+
+    Near twins would otherwise hide the markers that they share, and promote chance differences.
+    """
+    distinct, which = np.unique(families, axis=0, return_inverse=True)
     weights = np.array([_weigh(profiles.pooled(groups)) for groups in distinct])
     return np.bincount(which.ravel(), _HEIGHT_WEIGHTS) @ weights
 
