@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 from cell_fixtures import LABELS, assert_moments_of, dense, small_cells
 from hypothesis import given
 from hypothesis import strategies as st
@@ -71,11 +72,9 @@ def test_every_layout_in_every_form(cells, tmp_path, layout, form):
 @pytest.mark.parametrize(("layout", "version"), [("csr", 2), ("csc", 3), ("dense", 3)])
 def test_zarr(cells, tmp_path, layout, version):
     source = anndata.AnnData(LAYOUTS[layout](dense(cells.X)), cells.obs, cells.var)
-    with (
-        anndata.settings.override(zarr_write_format=version),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        source.write_zarr(tmp_path / "c.zarr")
+    with warnings.catch_warnings(action="ignore"):
+        store = zarr.open_group(tmp_path / "c.zarr", mode="w", zarr_format=version)
+        anndata.io.write_elem(store, "/", source)
     assert_moments_of(summarize(tmp_path / "c.zarr", **LABELS), cells)
 
 

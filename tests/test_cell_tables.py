@@ -5,7 +5,14 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
-from cell_fixtures import LABELS, assert_moments_of, per_ten_thousand, small_cells, write_redeconv
+from cell_fixtures import (
+    LABELS,
+    assert_moments_of,
+    dense,
+    per_ten_thousand,
+    small_cells,
+    write_redeconv,
+)
 
 import celltally as ct
 from celltally.assembly import summarize, summarize_profiles
@@ -100,7 +107,7 @@ def test_dataframes_of_other_types(cells):
 def test_tables_that_are_not_counts(cells, given):
     table = cells.to_df().T
     logs = pd.DataFrame(np.log1p(per_ten_thousand(cells.X)).T, table.index, table.columns)
-    gapped = table.copy()
+    gapped = pd.DataFrame(dense(cells.X).T, table.index, table.columns, dtype=float, copy=True)
     gapped.iloc[7, 9] = np.nan
     for faulty, message in ((logs, "log values"), (gapped, "missing"), (-table, "negative")):
         with pytest.raises(ct.InputError, match=message):

@@ -14,7 +14,7 @@ from .cells import Kind
 
 def sorted_names(names: pd.Series, label: str) -> pd.Index:
     """The distinct names in an order that does not depend on the order of the cells."""
-    return pd.Index(natsorted(sorted(names.unique())), name=label, dtype=object)
+    return pd.Index(natsorted(sorted(names.unique())), name=label, dtype=str)
 
 
 @dataclass(frozen=True)

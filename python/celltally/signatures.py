@@ -37,6 +37,7 @@ class Signature:
     def load(cls, source: PathLike | pd.DataFrame) -> "Signature":
         """Read a table in the original program's layout."""
         table = numeric(read_table(source, what="the signature"), what="the signature")
+        table.index = table.index.astype(str)
         types = [name.removesuffix("_mean") for name in table if name.endswith("_mean")]
         means, stds = ([f"{name}_{part}" for name in types] for part in ("mean", "std"))
         if not types or sorted(table.columns) != sorted(means + stds):

@@ -43,6 +43,7 @@ def read_shares(text: pd.DataFrame, *, what: str) -> pd.DataFrame:
             f"{what} gives {text.columns[column]!r} the share {text.iat[row, column]} in sample "
             f"{text.index[row]!r}; shares are finite and not negative"
         )
+    shares.index, shares.columns = shares.index.astype(str), shares.columns.astype(str)
     return shares.rename_axis(index="sample", columns="cell_type")
 
 

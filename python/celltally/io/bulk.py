@@ -1,6 +1,7 @@
 """Bulk expression from whatever the user has."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def read_bulk(
         note(f"{table.name} has its samples in rows")
         table = transposed(table)
     _check_names(table, unique_names)
-    table = without_summary_columns(table)
+    table = without_summary_columns(replace(table, samples=table.samples.astype(str)))
     if undo_log is not None:
         table = undo_logarithm(table, undo_log)
     check_values(table)

@@ -95,7 +95,8 @@ def _write_source(file: h5py.File, source: OpenSource, cell_names: pd.Index) -> 
     if "raw" in matrices:
         file.create_group("raw").attrs.update(_encoding("raw"))
     for key, value in annotations.items():
-        write_elem(file, key, value)
+        group, _, name = key.rpartition("/")
+        write_elem(file[group or "/"], name, value)
     for key, matrix in matrices.items():
         _write_matrix(file, "raw/X" if key == "raw" else key, matrix.shape, matrix.blocks())
 

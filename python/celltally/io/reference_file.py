@@ -82,7 +82,7 @@ def _read_contents(file: h5py.File) -> dict[str, Any]:
     about = {key: file[f"uns/{_KEY}/{key}"].asstr()[()] for key in _TEXT_FIELDS}
     groups = read_annotations(file["obs"])
     groups = groups.astype({"sample": str, "cell_type": str}).reset_index(drop=True)
-    genes = read_annotations(file["var"]).astype(object)
+    genes = read_annotations(file["var"]).astype(str)
     sums, squares = file["X"][()], file["layers/squares"][()]
     measured = file["layers/measured"][()] if "layers/measured" in file else None
     for values in (sums, squares):
