@@ -135,3 +135,12 @@ def test_a_result_does_not_replace_the_folder_of_its_inputs(tmp_path, toy, toy_r
     with pytest.raises(ct.InputError, match="another command"):
         result.save(tmp_path / "study")
     assert {file.name for file in (tmp_path / "study").iterdir()} == {"bulk.tsv", "run.json"}
+
+
+def test_a_tilde_is_the_home_folder_for_output_too(tmp_path, monkeypatch, toy, toy_reference):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    toy_reference.save("~/reference.h5ad")
+    ct.deconvolve(toy.bulk, "~/reference.h5ad", method="nnls", unit="tpm").save("~/out")
+    assert ct.Result.load("~/out").fractions.shape == toy.truth.shape
+    assert [entry.name for entry in tmp_path.iterdir()] == ["home"]

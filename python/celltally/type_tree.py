@@ -68,7 +68,7 @@ def read_tree(tree: Any, markers: Any, reference: Reference) -> tuple[Node, dict
 
 def _read_json(path: Any) -> Any:
     try:
-        return json.loads(Path(path).read_bytes())
+        return json.loads(Path(path).expanduser().read_bytes())
     except ValueError as fault:
         raise InputError(f"the `tree` {path} is not JSON: {fault}") from None
 

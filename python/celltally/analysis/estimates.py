@@ -4,7 +4,6 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import pandas as pd
 
 from ..decisions import note
 from ..errors import InputError, listing
+from ..io.atomic import located
 from ..io.numbers import holds_numbers
 from ..io.tables import numeric, read_table
 from ..result import Result
@@ -21,7 +21,7 @@ _SAMPLE_COLUMNS = ("sample", "sampleid", "samplename")
 
 def read_estimate(estimate: Any, *, rna: bool = False) -> pd.DataFrame:
     """Samples by types, from a Result, its folder or a table. A refused sample's row is NaN."""
-    if isinstance(estimate, str | os.PathLike) and Path(estimate).is_dir():
+    if isinstance(estimate, str | os.PathLike) and located(estimate).is_dir():
         estimate = Result.load(estimate)
     if isinstance(estimate, Result):
         return estimate.rna_fractions if rna else estimate.fractions

@@ -17,13 +17,18 @@ MANIFEST = "run.json"
 _UNSTATED_COMMAND = "deconvolve"
 
 
+def located(path: PathLike) -> Path:
+    """Where a path leads, with ~ as the home folder, as the readers take it."""
+    return Path(path).expanduser().resolve()
+
+
 def refuse_to_overwrite(path: PathLike, inputs: Iterable[object]) -> None:
     """Stop if writing `path` would destroy one of the inputs."""
-    target = Path(path).resolve()
+    target = located(path)
     for source in inputs:
         if isinstance(source, list | tuple):
             refuse_to_overwrite(path, source)
-        if isinstance(source, str | os.PathLike) and Path(source).resolve().is_relative_to(target):
+        if isinstance(source, str | os.PathLike) and located(source).is_relative_to(target):
             raise InputError(f"writing {path} would replace the input {source}; name another file")
 
 
@@ -42,7 +47,7 @@ def _flush(file: Path) -> None:
 @contextmanager
 def replacing_file(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path of the same name, which takes the place of `path` on success."""
-    target = Path(path).resolve()
+    target = located(path)
     if target.exists() and not target.is_file():
         raise InputError(f"{path} exists and is not a regular file; name a file to write")
     with _staging(target.parent) as scratch:
@@ -68,7 +73,7 @@ def replacing_folder(path: PathLike, manifest: dict[str, object]) -> Iterator[Pa
     from the user's, which are never replaced or removed. Nor is another command's output, which
     may well be this one's input.
     """
-    target = Path(path).resolve()
+    target = located(path)
     if target.exists() and not target.is_dir():
         raise InputError(f"{path} is a file; name a folder to write into")
     if command_of(target) not in (None, manifest.get("command", _UNSTATED_COMMAND)):
@@ -103,7 +108,7 @@ def replacing_folder(path: PathLike, manifest: dict[str, object]) -> Iterator[Pa
 def command_of(folder: PathLike) -> str | None:
     """The command that wrote `folder`, if one did."""
     try:
-        manifest = json.loads((Path(folder) / MANIFEST).read_bytes())
+        manifest = json.loads((located(folder) / MANIFEST).read_bytes())
         return str(manifest.get("command", _UNSTATED_COMMAND))
     except (OSError, ValueError, AttributeError):
         return None

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import h5py
@@ -13,7 +12,7 @@ from ..arrays import PathLike
 from ..clts import CltsSettings
 from ..errors import InputError
 from ..moments import Moments
-from .atomic import replacing_file
+from .atomic import located, replacing_file
 from .stores import read_annotations
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ _TEXT_FIELDS = ("unit", "kind", "clts", "decisions")
 def is_reference_file(path: PathLike) -> bool:
     """Whether `path` is a saved reference, as opposed to cells."""
     try:
-        with h5py.File(path) as file:
+        with h5py.File(located(path)) as file:
             return f"uns/{_KEY}/format_version" in file
     except OSError:
         return False
@@ -36,7 +35,7 @@ def is_reference_file(path: PathLike) -> bool:
 def write_reference(reference: "Reference", path: PathLike) -> None:
     import anndata
 
-    if Path(path).is_file() and h5py.is_hdf5(path) and not is_reference_file(path):
+    if located(path).is_file() and h5py.is_hdf5(located(path)) and not is_reference_file(path):
         raise InputError(f"{path} holds other data than a saved reference; name another file")
     moments = reference.moments
     groups = moments.groups.set_axis(moments.groups.index.astype(str))
@@ -60,7 +59,7 @@ def write_reference(reference: "Reference", path: PathLike) -> None:
 
 def read_reference(path: PathLike) -> dict[str, Any]:
     """The arguments of Reference."""
-    if not Path(path).exists():
+    if not located(path).exists():
         raise InputError(f"{path} does not exist")
     if not is_reference_file(path):
         raise InputError(
@@ -68,7 +67,7 @@ def read_reference(path: PathLike) -> dict[str, Any]:
             "Reference.from_cells or 'celltally reference'"
         )
     try:
-        with h5py.File(path) as file:
+        with h5py.File(located(path)) as file:
             if (version := file[f"uns/{_KEY}/format_version"][()]) > FORMAT_VERSION:
                 raise InputError(f"{path} has format version {version}; upgrade celltally")
             return {**_read_contents(file), "name": str(path)}

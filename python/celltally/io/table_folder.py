@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..arrays import PathLike
 from ..errors import InputError
-from .atomic import MANIFEST, replacing_folder
+from .atomic import MANIFEST, located, replacing_folder
 
 FORMAT_VERSION = 1
 
@@ -35,11 +35,12 @@ def writing_tables(
 def read_tables(folder: PathLike) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     """The tables and the run that `writing_tables` was given."""
     try:
-        run = json.loads((Path(folder) / MANIFEST).read_bytes())
+        run = json.loads((located(folder) / MANIFEST).read_bytes())
         version, text_columns = run.pop("format_version"), run.pop("text_columns")
         del run["files"]
         tables = {
-            name: _read(Path(folder) / f"{name}.tsv", text) for name, text in text_columns.items()
+            name: _read(located(folder) / f"{name}.tsv", text)
+            for name, text in text_columns.items()
         }
     except (OSError, ValueError, KeyError) as fault:
         raise InputError(f"{folder} is not a whole result of celltally ({fault})") from None
