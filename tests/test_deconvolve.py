@@ -175,6 +175,7 @@ def test_many_twin_types_share_one_warning(toy):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"tree": "auto"}, "it needs `method` music"),
         ({"genes": 2000}, "`genes` must be a list"),
         ({"exclude_genes": "MT-"}, "neither a file nor a gene"),
         ({"merge_types": ["B cell", "T cell"]}, "`merge_types` must map"),
@@ -184,7 +185,7 @@ def test_many_twin_types_share_one_warning(toy):
         ({"method": "music", "nu": "1e-4"}, "`nu` must be a number"),
     ],
 )
-def test_an_option_of_the_wrong_type_is_named(toy, toy_reference, options, message):
+def test_an_option_of_the_wrong_type_or_method_is_named(toy, toy_reference, options, message):
     with pytest.raises(ct.InputError, match=message):
         ct.deconvolve(toy.bulk, toy_reference, unit="tpm", **options)
 

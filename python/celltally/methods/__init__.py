@@ -20,10 +20,17 @@ def load_method(name: str, given: dict[str, Any]) -> tuple[ModuleType, Any]:
     """A method's module, and its options filled from the user's keywords."""
     check_choice("method", name, METHODS)
     method = import_module(f".{name}", __name__)
-    known = {option.name: option.type for option in fields(method.Options)}
+    known = _option_types(name)
     if unknown := [option for option in given if option not in known]:
+        owners = [other for other in METHODS if unknown[0] in _option_types(other)]
         own = ", ".join(f"`{option}`" for option in known) or "none"
-        raise InputError(f"method {name} has no option `{unknown[0]}`; its own options are: {own}")
+        way_out = f"it needs `method` {owners[0]}" if owners else f"its own options are: {own}"
+        raise InputError(f"method {name} has no option `{unknown[0]}`; {way_out}")
     for option, value in given.items():
         check_kind(option, value, known[option])
     return method, method.Options(**given)
+
+
+def _option_types(name: str) -> dict[str, Any]:
+    options = import_module(f".{name}", __name__).Options
+    return {option.name: option.type for option in fields(options)}
