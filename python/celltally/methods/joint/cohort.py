@@ -10,7 +10,7 @@ from ...threads import workers
 from .model import Model, Samples, shares_of
 from .panel import Panel
 
-_MAX_TEACHERS = 100  # more samples than this add time and no accuracy
+_MAX_TEACHERS = 100  # this many settle a gene's bias, and keep the rounds' cost bounded
 _MOST_ROUNDS, _FEWEST_ROUNDS, _STEPS_PER_ROUND = 20, 1, 2
 _FLOOR = 1e-5
 _BIAS_SD, _SHIFT_SD, _NOISE_SD = 2.0, 0.13, 0.35  # priors, on the log scale
