@@ -85,3 +85,9 @@ def test_a_few_known_samples_correct_the_others(cases):
         for result in (cases.result(name), taught)
     )
     assert after < before / 2
+
+
+def test_a_full_length_reference_of_few_genes(cases):
+    result = cases.run("xin-baron", reference=cases.reference("segerstolpe"))
+    assert (result.samples["status"] == "ok").all()
+    assert cases.error("xin-baron", result.fractions) < 6
