@@ -18,6 +18,10 @@ find_package(Eigen3 CONFIG REQUIRED HINTS ${cmeel_prefixes} "${Python_SITELIB}/c
 
 file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp cpp/*/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${sources})
+# Each binding file is short, and would spend its time compiling pybind11 again.
+file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+set_source_files_properties(${bindings} PROPERTIES UNITY_GROUP bindings)
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_include_directories(_core PRIVATE cpp)
 target_link_libraries(_core PRIVATE Eigen3::Eigen Threads::Threads)
 

@@ -132,6 +132,14 @@ def test_a_result_survives_its_folder(toy, toy_reference, method, tmp_path):
     assert loaded.run["settings"]["merge_types"] == names
 
 
+@pytest.mark.parametrize("method", ["music", "nnls", "redeconv"])
+def test_the_published_methods_warn_of_the_wrong_tissue(shared, public_reference, method):
+    blood = shared / "data/bulk/finotello/tpm.tsv.gz"
+    assert not run(blood, public_reference("kang"), method).run["warnings"]
+    with pytest.warns(ct.CelltallyWarning, match=r"9 of 9 samples.*another tissue"):
+        run(blood, public_reference("baron234"), method)
+
+
 def test_a_type_with_few_cells_is_named(toy):
     is_b = toy.cells.obs["cell_type"] == "B cell"
     cells = toy.cells[~is_b | (is_b.cumsum() <= 4)]

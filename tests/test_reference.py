@@ -74,6 +74,9 @@ def test_other_files_are_refused_and_never_replaced(toy, toy_reference, tmp_path
     with pytest.raises(ct.InputError, match="holds other data"):
         toy_reference.save(path)
     assert anndata.read_h5ad(path).shape == toy.cells.shape
+    path.write_text("my notes")
+    with pytest.raises(ct.InputError, match="holds other data"):
+        toy_reference.save(path)
 
 
 def test_a_later_or_damaged_file_is_refused(toy_reference, tmp_path):

@@ -16,6 +16,7 @@ from .genes.matching import check_overlap, match_genes
 from .io.bulk import read_bulk
 from .methods import DEFAULT_METHOD, load_method
 from .methods.base import Fit
+from .methods.tissue_check import warn_of_wrong_tissue
 from .problem import Problem, named_genes
 from .provenance import describe_inputs, describe_settings
 from .reference import Reference
@@ -92,6 +93,11 @@ def deconvolve(
         pooled, factors = reference.pooled, np.ones(len(positions))
         warn_of_weak_types(reference.moments, pooled)
         if not verbatim:
+            if orthologs is not None and not (unit := unit or table.unit):
+                raise InputError(
+                    "across species the bulk's unit cannot be read off the data; "
+                    "give `unit` (tpm, reads or umi)"
+                )
             profiles = pooled.mean.T / reference.sizes
             factors, settings["unit"] = length_factors(
                 *(table, positions, reference_genes, profiles, reference.unit),
@@ -100,6 +106,8 @@ def deconvolve(
             )
         problem = Problem(reference, table, columns, positions, factors, shared, verbatim)
         fit = module.fit(problem, method_options)
+        if method != "joint" and not verbatim:
+            warn_of_wrong_tissue(problem)
         samples = _sample_table(problem, fit, missing)
     run = {
         "version": __version__,

@@ -49,7 +49,7 @@ def compare_normalizations(
         table["call"] = np.select(directions, ["up", "down"], "none")
     opposite = np.sign(first["log2_fold"]) * np.sign(second["log2_fold"]) < 0
     significant = (first["p_adjusted"] <= max_p) | (second["p_adjusted"] <= max_p)
-    both = first.join(second, lsuffix="_clts", rsuffix="_cp10k")
+    both = first.add_suffix("_clts").join(second.add_suffix("_cp10k"))
     both = both.assign(flipped=opposite & significant).rename_axis("gene").reset_index()
     return both.sort_values(["p_clts", "gene"], ignore_index=True)
 

@@ -35,7 +35,7 @@ def is_reference_file(path: PathLike) -> bool:
 def write_reference(reference: "Reference", path: PathLike) -> None:
     import anndata
 
-    if located(path).is_file() and h5py.is_hdf5(located(path)) and not is_reference_file(path):
+    if located(path).is_file() and located(path).stat().st_size and not is_reference_file(path):
         raise InputError(f"{path} holds other data than a saved reference; name another file")
     moments = reference.moments
     groups = moments.groups.set_axis(moments.groups.index.astype(str))
