@@ -113,3 +113,10 @@ def test_rounded_logarithms_are_told_from_shallow_counts(shared, name):
         read_bulk(np.log2(table + 1).round())
     shallow = (15 * table / table.max()).apply(np.random.default_rng(0).poisson)
     assert_allclose(read_bulk(shallow).values, shallow)
+
+
+def test_no_public_sample_passes_for_logarithms_when_scaled_into_their_range(shared):
+    for path in (shared / "data" / "bulk").glob("[cfh]*/*.tsv.gz"):
+        table = pd.read_csv(path, sep="\t", index_col=0, usecols=range(9))
+        for _, sample in (22 * table / table.max()).items():
+            assert read_bulk(sample).values.max() == pytest.approx(22)

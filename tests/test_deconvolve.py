@@ -205,3 +205,13 @@ def test_a_numbered_donor_can_be_the_baseline_and_a_percentage_is_no_correlation
     assert ct.Reference.from_cells(cells, **labels, baseline=1).clts.baseline == "1"
     with pytest.raises(ct.InputError, match="from -1 to 1"):
         ct.Reference.from_cells(cells, **labels, min_correlation=95)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", ">f8"])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_the_bulks_layout_in_memory_changes_nothing(toy, toy_reference, dtype, order):
+    bulk = pd.concat([toy.bulk.round().add_suffix(f"-{n}") for n in range(12)], axis=1)
+    values = np.array(bulk.to_numpy()[::-1], dtype, order=order)[::-1]
+    strided = pd.DataFrame(values, bulk.index, bulk.columns, copy=False)
+    expected = np.tile(run(toy.bulk.round(), toy_reference, "music").fractions, (12, 1))
+    assert_allclose(run(strided, toy_reference, "music").fractions, expected, atol=1e-9)

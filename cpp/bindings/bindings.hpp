@@ -14,6 +14,7 @@ using ReleaseGil = py::call_guard<py::gil_scoped_release>;
 void bind_workers(py::module_& module);
 void bind_accumulate(py::module_& module);
 void bind_text(py::module_& module);
+void bind_gather(py::module_& module);
 void bind_reference(py::module_& module);
 void bind_solvers(py::module_& module);
 void bind_redeconv(py::module_& module);

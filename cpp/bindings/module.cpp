@@ -5,6 +5,7 @@ PYBIND11_MODULE(_core, module) {
   celltally::bind_workers(module);
   celltally::bind_accumulate(module);
   celltally::bind_text(module);
+  celltally::bind_gather(module);
   celltally::bind_reference(module);
   celltally::bind_solvers(module);
   celltally::bind_redeconv(module);

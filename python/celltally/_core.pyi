@@ -79,6 +79,14 @@ def rank_sum_test(
     n_second: int,
     workers: Workers,
 ) -> Floats: ...
+def gather(
+    values: NDArray[Any],
+    rows: Integers,
+    columns: Integers,
+    factors: Floats,
+    out: Floats,
+    workers: Workers,
+) -> None: ...
 
 class SignatureGene:
     gene: int

@@ -1,5 +1,6 @@
 """CLTS applied to the cells themselves."""
 
+import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from .decisions import Record, recording, warn
 from .errors import InputError, listing
 from .io.atomic import refuse_to_overwrite, replacing_file, replacing_folder
 from .io.cells import OpenSource, open_source
-from .io.matrices import joined
+from .io.matrices import joined, sliced_matrix
 from .reference import Reference
 from .scaling import aligned_matrix, scaled_blocks, scaled_dask_array
 from .threads import using_threads
@@ -199,6 +200,8 @@ def _in_memory(cells: Any, fit: _Fit, *, affine: bool) -> Any:
     if matrix.dask_array is not None:
         scaled = scaled_dask_array(matrix.dask_array, scale)
     else:
+        if matrix.rows and not isinstance(cells, str | os.PathLike):  # joining blocks would copy
+            matrix = sliced_matrix(matrix.shape, matrix.rows, [0, matrix.shape[0]])
         scaled = joined(scaled_blocks(fit.source.cells.name, matrix, scale))
     if sparse.issparse(scaled):  # Scanpy does not take SciPy's sparse arrays everywhere
         scaled = {"csr": sparse.csr_matrix, "csc": sparse.csc_matrix}[scaled.format](scaled)

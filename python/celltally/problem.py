@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from . import _core
 from .arrays import Flags, Floats, Integers
 from .bulk import Bulk
 from .decisions import note, recording
@@ -17,6 +18,7 @@ from .errors import InputError, listing
 from .genes.matching import match_genes
 from .io.table_files import open_text
 from .reference import Reference
+from .threads import workers
 
 _CHUNK_VALUES = 1 << 21
 
@@ -51,12 +53,11 @@ class Problem:
 
     def rows(self, rows: Integers, samples: slice | Integers = slice(None)) -> Floats:
         """Samples by some of the bulk's own rows, matched or not, corrected for length."""
-        values, columns = self.bulk.values, self.columns[samples]
-        if values.flags.f_contiguous:
-            part = values.T[np.ix_(columns, rows)]
-        else:
-            part = values[np.ix_(rows, columns)].T
-        return np.multiply(part, self.factors[rows], order="C")
+        columns = self.columns[samples]
+        picked = np.empty((len(columns), len(rows)))
+        if picked.size:
+            _core.gather(self.bulk.values, rows, columns, self.factors[rows], picked, workers())
+        return picked
 
     def chunks(self, genes: Integers) -> Iterator[tuple[slice, Floats]]:
         """The expression of `genes`, a few samples at a time."""

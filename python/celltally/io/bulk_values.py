@@ -15,6 +15,7 @@ _BASES = {"2": 2.0, "e": math.e, "10": 10.0}
 # The logarithm of a sample's largest value, from log10 of a shallow one to log2 of a deep one.
 _LOG_PEAKS = (2.0, 32.0)
 _FLAT_TAIL = 0.4  # linear expression has about 1, and its logarithm about 0.2
+_WIDEST_LOG_RANGE = 100  # peak over median: up to about 20 in logarithms, over 150 in linear values
 _JUDGED_SAMPLES = 16
 
 
@@ -72,6 +73,8 @@ def _looks_logged(values: Any, least_distinct: int) -> bool:
         return False
     n_top = max(len(positive) // 200, min(len(positive) // 2, 25))
     flat = _FLAT_TAIL + 0.3 * n_top / len(positive)  # a small panel's top reaches further down
+    if positive[-1] > _WIDEST_LOG_RANGE * np.median(positive):
+        flat = 0.85 * _FLAT_TAIL
     return bool(np.log(positive[-n_top:] / positive[-n_top - 1]).mean() < flat)
 
 
