@@ -2,29 +2,12 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
-#include <numeric>
 #include <vector>
 
+#include "lines.hpp"
 #include "parallel.hpp"
 
 namespace celltally {
-
-// A line is the part of a block that is contiguous in memory: one cell, or one gene.
-template <class Value>
-struct DenseLines {
-  const Value* values;
-  Index count, length;
-};
-
-template <class Value, class Position>
-struct SparseLines {
-  const Value* values;
-  const Position* positions;
-  const std::int64_t* starts;  // count + 1 of them
-  Index count, length, stored;
-};
 
 // The part of the moments that a block adds to.
 struct Accumulators {
@@ -33,25 +16,6 @@ struct Accumulators {
 };
 
 namespace detail {
-
-template <class Value>
-CELLTALLY_VECTORIZED bool are_counts(const Value* values, Index size) {
-  int faults = 0;
-  for (Index i = 0; i < size; ++i) {
-    faults |= !(values[i] >= Value{0}) | !(values[i] <= std::numeric_limits<Value>::max());
-  }
-  return faults == 0;
-}
-
-template <class Position>
-CELLTALLY_VECTORIZED bool is_strictly_monotone(const Position* positions, Index size) {
-  int not_rising = 0, not_falling = 0;
-  for (Index i = 1; i < size; ++i) {
-    not_rising |= positions[i] <= positions[i - 1];
-    not_falling |= positions[i] >= positions[i - 1];
-  }
-  return !(not_rising && not_falling);
-}
 
 template <class Value>
 CELLTALLY_VECTORIZED double add_dense_cell(const Value* values, Index size, double* sums,
@@ -67,84 +31,42 @@ CELLTALLY_VECTORIZED double add_dense_cell(const Value* values, Index size, doub
   return total;
 }
 
-constexpr const char* kNotCounts = "it holds negative, missing or infinite counts";
-constexpr const char* kBadIndices = "its sparse indices are out of range";
-
 template <class Value>
-void check_layout(const DenseLines<Value>&) {}
+void add_group(const DenseLines<Value>& lines, const std::vector<Index>& cells, Index group,
+               std::vector<double>&, Accumulators& out) {
+  for (const Index cell : cells) {
+    const Value* values = lines.values + cell * lines.length;
+    require(are_counts(values, lines.length), kNotCounts);
+    out.totals[cell] += add_dense_cell(values, lines.length, out.sums.row(group).data(),
+                                       out.squares.row(group).data());
+  }
+}
 
 template <class Value, class Position>
-void check_layout(const SparseLines<Value, Position>& lines) {
-  require(lines.starts[0] >= 0 && lines.starts[lines.count] <= lines.stored &&
-              std::is_sorted(lines.starts, lines.starts + lines.count + 1),
-          kBadIndices);
-}
-
-// Calls visit(position, value) for a line's entries and returns their total.
-template <class Value, class Visit>
-double visit_line(const DenseLines<Value>& lines, Index line, std::vector<double>&, Visit visit) {
-  const Value* values = lines.values + line * lines.length;
-  require(are_counts(values, lines.length), kNotCounts);
-  double total = 0;
-  for (Index position = 0; position < lines.length; ++position) {
-    if (values[position] == 0) continue;
-    const auto value = static_cast<double>(values[position]);
-    visit(position, value);
-    total += value;
-  }
-  return total;
-}
-
-template <class Value, class Position, class Visit>
-double visit_line(const SparseLines<Value, Position>& lines, Index line,
-                  std::vector<double>& scratch, Visit visit) {
-  const Index size = lines.starts[line + 1] - lines.starts[line];
-  if (size == 0) return 0;
-  const Value* values = lines.values + lines.starts[line];
-  const Position* positions = lines.positions + lines.starts[line];
-  const auto in_range = [&](Index position) { return position >= 0 && position < lines.length; };
-  require(are_counts(values, size), kNotCounts);
-
-  double total = 0;
-  if (is_strictly_monotone(positions, size)) {
-    require(in_range(positions[0]) && in_range(positions[size - 1]), kBadIndices);
-    for (Index i = 0; i < size; ++i) {
-      const auto value = static_cast<double>(values[i]);
-      visit(positions[i], value);
-      total += value;
+void add_group(const SparseLines<Value, Position>& lines, const std::vector<Index>& cells,
+               Index group, std::vector<double>& scratch, Accumulators& out) {
+  const auto visit_cells = [&](auto visit) {
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const Index next = cells[std::min(i + 1, cells.size() - 1)];
+      out.totals[cells[i]] += visit_line(lines, cells[i], next, scratch, visit);
     }
-    return total;
+  };
+  const Index entries = static_cast<Index>(cells.size()) * (lines.stored / lines.count);
+  if (entries < 2 * lines.length) {
+    double *sums = out.sums.row(group).data(), *squares = out.squares.row(group).data();
+    visit_cells([=](Index gene, double value) {
+      sums[gene] += value;
+      squares[gene] += value * value;
+    });
+    return;
   }
-  // A position may repeat, and its entries must be added before they are squared.
-  scratch.resize(lines.length);
-  for (Index i = 0; i < size; ++i) {
-    require(in_range(positions[i]), kBadIndices);
-    scratch[positions[i]] += static_cast<double>(values[i]);
-  }
-  for (Index i = 0; i < size; ++i) {
-    double& value = scratch[positions[i]];
-    visit(positions[i], value);
-    total += value;
-    value = 0;
-  }
-  return total;
-}
-
-template <class Lines>
-double add_cell(const Lines& lines, Index cell, std::vector<double>& scratch, double* sums,
-                double* squares) {
-  return visit_line(lines, cell, scratch, [=](Index gene, double value) {
-    sums[gene] += value;
-    squares[gene] += value * value;
+  // Side by side, a gene's two moments cost one cache line, which repays a sweep over all genes.
+  Eigen::Matrix2Xd moments = Eigen::Matrix2Xd::Zero(2, lines.length);
+  visit_cells([pairs = moments.data()](Index gene, double value) {
+    Eigen::Vector2d::Map(pairs + 2 * gene) += Eigen::Vector2d(value, value * value);
   });
-}
-
-template <class Value>
-double add_cell(const DenseLines<Value>& lines, Index cell, std::vector<double>&, double* sums,
-                double* squares) {
-  const Value* values = lines.values + cell * lines.length;
-  require(are_counts(values, lines.length), kNotCounts);
-  return add_dense_cell(values, lines.length, sums, squares);
+  out.sums.row(group) += moments.row(0);
+  out.squares.row(group) += moments.row(1);
 }
 
 // Group by group, so that one row of the moments stays in cache and belongs to one thread.
@@ -166,10 +88,7 @@ void add_cells(const Lines& lines, const Indices& groups, Accumulators& out,
   std::vector<std::vector<double>> scratch(workers.used_for(tasks));
   workers.for_each(tasks, [&](Index task, int worker) {
     const Index group = largest_first[task];
-    for (const Index cell : members[group]) {
-      out.totals[cell] += add_cell(lines, cell, scratch[worker], out.sums.row(group).data(),
-                                   out.squares.row(group).data());
-    }
+    add_group(lines, members[group], group, scratch[worker], out);
   });
 }
 
@@ -187,7 +106,7 @@ void add_genes(const Lines& lines, const Indices& groups, Accumulators& out,
     const Index end = std::min(lines.count, (task + 1) * kGenesPerTask);
     for (Index gene = task * kGenesPerTask; gene < end; ++gene) {
       moments.setZero();
-      visit_line(lines, gene, scratch[worker], [&](Index cell, double value) {
+      visit_line(lines, gene, gene + 1, scratch[worker], [&](Index cell, double value) {
         moments.col(groups[cell] + 1) += Eigen::Vector2d(value, value * value);
         cell_totals[cell] += value;
       });
