@@ -73,6 +73,7 @@ def in_the_shell() -> Iterator[Row]:
     yield Row("run and report: 2,000 samples", "shell", plain_run(bulk, "--report"), *plain)
     ages = pd.DataFrame({"sample": [f"s{i}" for i in range(2000)], "age": np.arange(2000) % 60})
     sheet = inputs.kept("sheet.tsv", lambda path: ages.to_csv(path, sep="\t", index=False))
+    out = SCRATCH / "association"
     ours = command(
         CELLTALLY, "associate", SCRATCH / "out", "--sheet", sheet, "--trait", "age", "--out", out
     )
