@@ -15,7 +15,7 @@ from .errors import InputError, check_choice, check_kind, listing
 from .genes.matching import check_overlap, match_genes
 from .io.bulk import read_bulk
 from .methods import DEFAULT_METHOD, load_method
-from .methods.base import Fit
+from .methods.base import FEW_GENES, Fit
 from .methods.tissue_check import warn_of_wrong_tissue
 from .problem import Problem, named_genes
 from .provenance import describe_inputs, describe_settings
@@ -174,7 +174,7 @@ def _sample_table(problem: Problem, fit: Fit, missing: Integers) -> pd.DataFrame
     fitted = pd.DataFrame(first | fit.diagnostics, problem.samples)
     unanswered = ~(fit.amounts.sum(axis=1) > 0) & fitted["status"].isin(["ok", "not converged"])
     if unanswered.any():
-        fitted.loc[unanswered, "status"] = "too few informative genes"
+        fitted.loc[unanswered, "status"] = FEW_GENES
         warn(f"no fractions for {listing(fitted.index[unanswered])}: too few informative genes")
     if (stalled := fitted["status"] == "not converged").any():
         warn(f"the fit of {listing(fitted.index[stalled])} did not converge")

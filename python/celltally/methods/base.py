@@ -8,6 +8,9 @@ import pandas as pd
 
 from ..arrays import Flags, Floats
 
+# The statuses of a sample that gets no fractions from its method.
+POOR_FIT, FEW_GENES = "does not fit the reference", "too few informative genes"
+
 
 @dataclass(frozen=True)
 class Fit:

@@ -6,6 +6,7 @@ from ..decisions import recording, warn
 from ..errors import InputError, listing
 from ..problem import Problem
 from . import joint
+from .base import POOR_FIT
 
 _MOST_SAMPLES = 32
 
@@ -19,7 +20,7 @@ def warn_of_wrong_tissue(problem: Problem) -> None:
             status = joint.fit(some, joint.Options(cohort=False)).diagnostics["status"]
     except InputError:  # too few markers to judge by
         return
-    if len(misfits := some.samples[status == "does not fit the reference"]):
+    if len(misfits := some.samples[status == POOR_FIT]):
         warn(
             f"distrust the fractions: no mixture of the reference's types fits {len(misfits)} of "
             f"{len(some.samples)} samples checked ({listing(misfits, 3)}), as with another tissue"

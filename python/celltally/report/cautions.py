@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..errors import listing
+from ..methods.base import FEW_GENES, POOR_FIT
 from ..result import Result
 
 _MOST_ROWS = 10
@@ -10,8 +11,8 @@ _NOTABLE_UNEXPLAINED, _NOTABLE_CORRELATION = 0.1, -0.3
 _MEANINGS = {
     "empty": "All values are zero or missing.",
     "not converged": "The fit stopped before it settled, so the fractions are rough.",
-    "does not fit the reference": "It may be another tissue, or hold types the reference lacks.",
-    "too few informative genes": "Too few of the genes that tell the types apart were measured.",
+    POOR_FIT: "It may be another tissue, or hold types the reference lacks.",
+    FEW_GENES: "Too few of the genes that tell the types apart were measured.",
 }
 
 

@@ -13,13 +13,13 @@ from ...errors import listing
 from ...problem import Problem
 from ...progress import progress
 from ...threads import workers
+from ..base import FEW_GENES, POOR_FIT
 from .model import MIN_COHORT, Model, Samples, shares_of
 from .panel import MIN_GENES_PER_TYPE, Panel
 
 _SOUND_MISFIT = 0.8  # a sample that fits better than this is never refused
 _DOUBTFUL_MARGIN = 0.07
 _ROUGH_TOLERANCE = 2e-3  # enough for a fit that later ones start from
-_POOR_FIT, _FEW_GENES = "does not fit the reference", "too few informative genes"
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def screen_samples(
     fitted = first.amounts.sum(axis=1) > 0
     starved = ~fitted | gappy
     margin = _margin(first.misfit, first.correlation)
-    status = np.select([starved, margin < 0], [_FEW_GENES, _POOR_FIT], "ok")
+    status = np.select([starved, margin < 0], [FEW_GENES, POOR_FIT], "ok")
     _warn_of_refusals(problem, status, force)
     background, accepted = shares_of(second.amounts)[:, -1], status == "ok"
     if len(doubtful := problem.samples[accepted & (margin < _DOUBTFUL_MARGIN)]):
@@ -100,8 +100,8 @@ def _lacks_markers(panel: Panel, values: Floats) -> Flags:
 
 def _warn_of_refusals(problem: Problem, status: Any, force: bool) -> None:
     reasons = {
-        _POOR_FIT: "no mixture of the reference's types fits, as with another tissue",
-        _FEW_GENES: "too few informative genes have a value",
+        POOR_FIT: "no mixture of the reference's types fits, as with another tissue",
+        FEW_GENES: "too few informative genes have a value",
     }
     for verdict, reason in reasons.items():
         if len(names := problem.samples[status == verdict]):
