@@ -16,7 +16,7 @@ find_package(Threads REQUIRED)
 list(TRANSFORM CMAKE_PREFIX_PATH APPEND "/cmeel.prefix" OUTPUT_VARIABLE cmeel_prefixes)
 find_package(Eigen3 CONFIG REQUIRED HINTS ${cmeel_prefixes} "${Python_SITELIB}/cmeel.prefix")
 
-file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp cpp/*/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${sources})
 # Each binding file is short, and would spend its time compiling pybind11 again.
 file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)

@@ -14,7 +14,7 @@ from scipy import sparse
 
 import celltally as ct
 
-sys.path += [str(inputs.ROOT / "tests"), str(inputs.SHARED / "accuracy")]
+sys.path += [str(inputs.ROOT / "tests" / "helpers"), str(inputs.SHARED / "accuracy")]
 oracles, prototype = import_module("oracles"), import_module("prototype")
 
 

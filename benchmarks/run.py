@@ -29,7 +29,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"default: {' '.join(SUITES)}")
     suites = parser.parse_args().suites or SUITES
-    import_module("celltally.decisions").logger.setLevel(logging.WARNING)
+    import_module("celltally._utils.decisions").logger.setLevel(logging.WARNING)
     print("| Job | Through | Seconds | MB | Beside | Seconds | MB | Times as fast |")
     print("| --- | --- | ---: | ---: | --- | ---: | ---: | ---: |")
     for suite in suites:

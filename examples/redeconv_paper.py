@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 import celltally as ct
-from celltally.toy import ToyStudy
+from celltally.datasets.toy import ToyStudy
 
 LABELS = {"cell_type": "cell_type", "sample": "donor"}
 BULK_DONOR = "donor4"

@@ -1,4 +1,4 @@
-#include "accumulate.hpp"
+#include "reference/accumulate.hpp"
 
 #include "bindings.hpp"
 

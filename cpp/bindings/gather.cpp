@@ -1,4 +1,4 @@
-#include "gather.hpp"
+#include "core/gather.hpp"
 
 #include <cstring>
 

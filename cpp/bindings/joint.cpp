@@ -1,9 +1,9 @@
 #include "bindings.hpp"
-#include "joint/excess.hpp"
-#include "joint/gene_fit.hpp"
-#include "joint/grouping.hpp"
-#include "joint/sample_fit.hpp"
-#include "joint/shrinkage.hpp"
+#include "methods/joint/excess.hpp"
+#include "methods/joint/gene_fit.hpp"
+#include "methods/joint/grouping.hpp"
+#include "methods/joint/sample_fit.hpp"
+#include "methods/joint/shrinkage.hpp"
 
 namespace celltally {
 

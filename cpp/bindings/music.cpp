@@ -1,4 +1,4 @@
-#include "music.hpp"
+#include "methods/music.hpp"
 
 #include "bindings.hpp"
 

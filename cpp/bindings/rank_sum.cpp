@@ -1,4 +1,4 @@
-#include "rank_sum.hpp"
+#include "reference/rank_sum.hpp"
 
 #include "bindings.hpp"
 

@@ -1,7 +1,7 @@
-#include "redeconv.hpp"
+#include "methods/redeconv.hpp"
 
 #include "bindings.hpp"
-#include "signature.hpp"
+#include "methods/signature.hpp"
 
 namespace celltally {
 

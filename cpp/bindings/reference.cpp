@@ -1,6 +1,6 @@
 #include "bindings.hpp"
-#include "clts.hpp"
-#include "moments.hpp"
+#include "reference/clts.hpp"
+#include "reference/moments.hpp"
 
 namespace celltally {
 namespace {

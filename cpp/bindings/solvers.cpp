@@ -1,7 +1,7 @@
 // The general solvers, exposed so that tests can hold them against SciPy.
 #include "bindings.hpp"
-#include "lbfgsb.hpp"
-#include "least_squares.hpp"
+#include "solvers/lbfgsb.hpp"
+#include "solvers/least_squares.hpp"
 
 namespace celltally {
 

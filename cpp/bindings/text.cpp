@@ -1,5 +1,5 @@
 #include "bindings.hpp"
-#include "number_rows.hpp"
+#include "text/number_rows.hpp"
 
 namespace celltally {
 

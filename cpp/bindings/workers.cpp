@@ -1,5 +1,5 @@
 #include "bindings.hpp"
-#include "parallel.hpp"
+#include "core/parallel.hpp"
 
 namespace celltally {
 

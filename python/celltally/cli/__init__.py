@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from .. import __version__
-from ..decisions import logger
-from ..errors import CelltallyWarning, InputError
+from celltally import __version__
+from celltally._utils.decisions import logger
+from celltally._utils.errors import CelltallyWarning, InputError
 
 COMMANDS = {
     "deconvolve": "estimate the cell type fractions of bulk samples",

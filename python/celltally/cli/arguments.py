@@ -4,10 +4,10 @@ import argparse
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError
+from celltally._utils.errors import InputError
 
 if TYPE_CHECKING:
-    from ..reference import Reference
+    from celltally.reference.reference import Reference
 
 LABEL_OPTIONS = ("cell_type", "sample", "cell_labels", "layer")
 CLTS_OPTIONS = ("same_scale", "model", "baseline", "min_correlation")
@@ -84,8 +84,8 @@ def add_reference_arguments(parser: argparse.ArgumentParser) -> None:
 
 def load_reference(paths: list[str], options: dict[str, Any]) -> "Reference":
     """Build or open the reference, consuming its options except `drop_types` and `merge_types`."""
-    from ..io.reference_file import is_reference_file
-    from ..reference import Reference
+    from celltally.reference.file import is_reference_file
+    from celltally.reference.reference import Reference
 
     source = paths[0] if len(paths) == 1 else paths
     given = take(options, *LABEL_OPTIONS, *CLTS_OPTIONS, "client", "cell_sizes")

@@ -3,7 +3,8 @@
 import argparse
 from typing import Any
 
-from ..errors import InputError
+from celltally._utils.errors import InputError
+
 from .arguments import LABEL_OPTIONS, add_label_arguments, load_reference, take
 from .outcomes import add_estimate_arguments, add_output_arguments, deliver
 
@@ -32,8 +33,8 @@ def run(options: dict[str, Any]) -> None:
 
 
 def _associate(estimate: str, **options: Any) -> Any:
-    from ..analysis.association import associate
-    from ..deconvolution import deconvolve
+    from celltally.deconvolution.pipeline import deconvolve
+    from celltally.stats.association import associate
 
     if "reference" not in options:
         if misplaced := take(options, "unit", *LABEL_OPTIONS):

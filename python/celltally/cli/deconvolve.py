@@ -3,8 +3,9 @@
 import argparse
 from typing import Any
 
-from ..decisions import note
-from ..methods import DEFAULT_METHOD, METHODS
+from celltally._utils.decisions import note
+from celltally.deconvolution.methods import DEFAULT_METHOD, METHODS
+
 from .arguments import add_reference_arguments, add_screen_arguments, add_threads, load_reference
 from .joint_options import add_joint_arguments
 
@@ -65,7 +66,7 @@ def _add_music_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> None:
-    from ..deconvolution import deconvolve
+    from celltally.deconvolution.pipeline import deconvolve
 
     out, bulk, report = options.pop("out"), options.pop("bulk"), options.pop("report", False)
     reference = load_reference(options.pop("reference"), options)

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from .. import __version__
-from ..io.atomic import replacing_folder
+from celltally import __version__
+from celltally.io.output.atomic import replacing_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,9 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> None:
-    from ..deconvolution import deconvolve
-    from ..reference import Reference
-    from ..toy import toy_study
+    from celltally.datasets.toy import toy_study
+    from celltally.deconvolution.pipeline import deconvolve
+    from celltally.reference.reference import Reference
 
     out, study = Path(options["out"]), toy_study()
     with replacing_folder(out, {"version": __version__, "command": "demo"}) as draft:

@@ -3,8 +3,9 @@
 import argparse
 from typing import Any
 
-from ..decisions import note
-from ..io.atomic import refuse_to_overwrite, replacing_file
+from celltally._utils.decisions import note
+from celltally.io.output.atomic import refuse_to_overwrite, replacing_file
+
 from .arguments import add_label_arguments, add_threads
 
 
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> None:
-    from ..analysis.differential import differential_expression
+    from celltally.stats.differential import differential_expression
 
     out = options.pop("out")
     refuse_to_overwrite(out, [*options["cells"], *options.values()])

@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ..decisions import note
+from celltally._utils.decisions import note
+
 from .arguments import add_clts_arguments, add_label_arguments, add_threads
 
 
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> None:
-    from ..normalization import normalize
+    from celltally.normalization.normalized import normalize
 
     out = Path(options["out"])
     stem = Path(out.name.removesuffix(".gz")).stem

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from ..decisions import is_silent, note
+from celltally._utils.decisions import is_silent, note
 
 
 def add_estimate_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def deliver(analyse: Callable[..., Any], options: dict[str, Any], *figures: str)
     if out is None or not is_silent():
         print(outcome)
     if out is not None:
-        from ..plotting import plot
+        from celltally.plotting import plot
 
         drawn = {name: plot(name, outcome) for name in figures}
         files = {f"{name}.{kind}": drawn[name] for name in drawn for kind in ("png", "pdf")}

@@ -3,10 +3,11 @@
 import argparse
 from typing import Any
 
-from ..decisions import note
-from ..errors import InputError
-from ..io.atomic import refuse_to_overwrite, replacing_file
-from ..plotting import FIGURES, plot
+from celltally._utils.decisions import note
+from celltally._utils.errors import InputError
+from celltally.io.output.atomic import refuse_to_overwrite, replacing_file
+from celltally.plotting import FIGURES, plot
+
 from .arguments import take
 
 

@@ -3,8 +3,9 @@
 import argparse
 from typing import Any
 
-from ..decisions import is_silent
-from ..io.atomic import refuse_to_overwrite
+from celltally._utils.decisions import is_silent
+from celltally.io.output.atomic import refuse_to_overwrite
+
 from .arguments import add_reference_arguments, add_threads, load_revised_reference
 
 

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from ..decisions import note
+from celltally._utils.decisions import note
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> None:
-    from ..report import write_report
+    from celltally.report import write_report
 
     write_report(options["result"], options["out"])
     note(f"wrote {options['out']}")

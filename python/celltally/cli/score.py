@@ -16,6 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> None:
-    from ..analysis.scoring import score
+    from celltally.evaluation.scoring import score
 
     deliver(score, options, "against_truth")

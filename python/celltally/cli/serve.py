@@ -5,7 +5,7 @@ import signal
 from importlib.util import find_spec
 from typing import Any
 
-from ..errors import InputError
+from celltally._utils.errors import InputError
 
 _MAX_UPLOAD = 4000  # megabytes
 
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: dict[str, Any]) -> None:
     if not (find_spec("flask") and find_spec("waitress")):
         raise InputError("the web page needs two more packages; run: pip install flask waitress")
-    from ..web.server import serving
+    from celltally.web.server import serving
 
     # Closing the terminal is a common way to stop, unless nohup said to go on.
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:

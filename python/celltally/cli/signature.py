@@ -3,8 +3,9 @@
 import argparse
 from typing import Any
 
-from ..decisions import note
-from ..io.atomic import refuse_to_overwrite, replacing_file
+from celltally._utils.decisions import note
+from celltally.io.output.atomic import refuse_to_overwrite, replacing_file
+
 from .arguments import (
     add_reference_arguments,
     add_screen_arguments,
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> None:
-    from ..signatures import signature
+    from celltally.deconvolution.signatures import signature
 
     outputs, paths = take(options, "out", "markers"), options.pop("reference")
     for path in outputs.values():

@@ -3,7 +3,8 @@
 import argparse
 from typing import Any
 
-from ..decisions import note
+from celltally._utils.decisions import note
+
 from .arguments import add_label_arguments, add_threads
 
 
@@ -40,7 +41,7 @@ def add_mixture_arguments(
 
 
 def run(options: dict[str, Any]) -> None:
-    from ..analysis.simulation import simulate_bulk
+    from celltally.evaluation.simulation import simulate_bulk
 
     out = options.pop("out")
     simulation = simulate_bulk(**options)

@@ -3,7 +3,8 @@
 import argparse
 from typing import Any
 
-from ..methods import METHODS
+from celltally.deconvolution.methods import METHODS
+
 from .arguments import NamedLists, add_label_arguments, add_threads
 from .outcomes import add_output_arguments, deliver
 from .simulate import add_mixture_arguments
@@ -34,6 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> None:
-    from ..analysis.validation import validate
+    from celltally.evaluation.validation import validate
 
     deliver(validate, options, "against_truth", "confusion")

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Floats, Integers
+from celltally._utils.arrays import Floats, Integers
+
 from .identifiers import Identifiers, positions_in
 
 DATA = Path(__file__).parent / "data"

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Integers
+from celltally._utils.arrays import Integers
 
 ENTREZ_COLUMN = re.compile(r"(?i)entrez|ncbi|^gene.?id$")
 

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
-from ..decisions import recording
-from ..errors import InputError, listing
-from ..io.annotation import length_column
-from ..io.gtf import is_gtf, read_transcripts
-from ..io.tables import numeric, read_table
+from celltally._utils.arrays import Floats
+from celltally._utils.decisions import recording
+from celltally._utils.errors import InputError, listing
+from celltally.io.tables.annotation import length_column
+from celltally.io.tables.gtf import is_gtf, read_transcripts
+from celltally.io.tables.side_tables import numeric, read_table
+
 from .catalog import recognize
 from .identifiers import Identifiers
 from .matching import match_genes

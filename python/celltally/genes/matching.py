@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..arrays import Integers
-from ..decisions import note
-from ..errors import InputError, listing
-from ..io.tables import read_table
+from celltally._utils.arrays import Integers
+from celltally._utils.decisions import note
+from celltally._utils.errors import InputError, listing
+from celltally.io.tables.side_tables import read_table
+
 from .catalog import recognize
 from .identifiers import Identifiers, positions_in
 

@@ -4,7 +4,7 @@ from importlib import import_module
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError, check_choice
+from celltally._utils.errors import InputError, check_choice
 
 if TYPE_CHECKING:
     from .canvas import Plot

@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from ..analysis.scoring import Score, score
-from ..analysis.validation import Validation
-from ..errors import InputError
-from ..result import Result
+from celltally._utils.errors import InputError
+from celltally.evaluation.scoring import Score, score
+from celltally.evaluation.validation import Validation
+from celltally.results.result import Result
+
 from . import canvas
 from .canvas import Plot
 from .colors import MUTED

@@ -8,9 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cbook import boxplot_stats
 
-from ..analysis.association import Association, associate
-from ..analysis.estimates import as_names
-from ..errors import InputError
+from celltally._utils.errors import InputError
+from celltally.results.estimates import as_names
+from celltally.stats.association import Association, associate
+
 from . import canvas
 from .canvas import Plot
 from .colors import INK

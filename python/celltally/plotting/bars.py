@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..analysis.estimates import read_by_sample, tidy
-from ..analysis.sheet import declared_levels, ordered_levels, without_blanks
-from ..arrays import Floats
-from ..errors import InputError
+from celltally._utils.arrays import Floats
+from celltally._utils.errors import InputError
+from celltally.results.estimates import read_by_sample, tidy
+from celltally.results.sheet import declared_levels, ordered_levels, without_blanks
+
 from . import canvas
 from .canvas import LINE, MOST_NAMES, Plot
 from .colors import FAINT, INK, MUTED

@@ -15,9 +15,10 @@ from matplotlib.patches import Patch
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from ..arrays import PathLike
-from ..errors import InputError
-from ..io.atomic import replacing_file
+from celltally._utils.arrays import PathLike
+from celltally._utils.errors import InputError
+from celltally.io.output.atomic import replacing_file
+
 from .colors import FAINT, INK, MUTED
 from .text import SIZE, fonts, inches, labels
 

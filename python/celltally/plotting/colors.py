@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.colors import is_color_like, to_hex, to_rgb
 from natsort import natsorted
 
-from ..arrays import Floats
-from ..errors import InputError, listing
+from celltally._utils.arrays import Floats
+from celltally._utils.errors import InputError, listing
 
 INK, MUTED, FAINT = "#1f2933", "#616e7c", "#d9dee3"
 BLUE, ALERT = "#0072b2", "#d55e00"

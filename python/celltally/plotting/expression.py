@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 
-from ..errors import InputError, listing
-from ..io.tables import numeric, read_table
+from celltally._utils.errors import InputError, listing
+from celltally.io.tables.side_tables import numeric, read_table
+
 from . import canvas
 from .canvas import Plot
 from .colors import ALERT, BLUE, INK, MUTED

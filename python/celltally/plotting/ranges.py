@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..errors import InputError
+from celltally._utils.errors import InputError
+
 from . import canvas
 from .canvas import MANY_MARKS, Plot
 from .colors import INK

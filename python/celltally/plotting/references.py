@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analysis.estimates import tidy
-from ..clts import MIN_GROUP_CELLS
-from ..deconvolution import as_reference
-from ..errors import InputError
-from ..reference import Reference
-from ..signatures import Signature, signature
-from ..type_tree import linkage
+from celltally._utils.errors import InputError
+from celltally.deconvolution.pipeline import as_reference
+from celltally.deconvolution.signatures import Signature, signature
+from celltally.deconvolution.type_tree import linkage
+from celltally.reference.clts import MIN_GROUP_CELLS
+from celltally.reference.reference import Reference
+from celltally.results.estimates import tidy
+
 from . import canvas
 from .canvas import MOST_NAMES, Plot
 from .colors import INK, MUTED, palette

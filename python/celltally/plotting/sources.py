@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from ..analysis.estimates import as_names, check_names
-from ..errors import InputError
-from ..result import Result
+from celltally._utils.errors import InputError
+from celltally.results.estimates import as_names, check_names
+from celltally.results.result import Result
+
 from .colors import palette, with_colors
 
 Colors = Mapping[str, Any] | None

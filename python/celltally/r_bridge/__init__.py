@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ..decisions import recording
-from ..errors import InputError
-from ..progress import Listener, listening
+from celltally._utils.decisions import recording
+from celltally._utils.errors import InputError
+from celltally._utils.progress import Listener, listening
+
 from .data import decode, encode
 
 _R_NAMES = {

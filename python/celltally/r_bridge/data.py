@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analysis.saved import Outcome
-from ..clts import CltsSettings
-from ..decisions import recording
-from ..errors import InputError
-from ..io.r_objects import RObject, as_table
-from ..io.reference_file import FORMAT_VERSION
-from ..moments import Moments
-from ..reference import Reference
+from celltally._utils.decisions import recording
+from celltally._utils.errors import InputError
+from celltally.data.moments import Moments
+from celltally.io.r.objects import RObject, as_table
+from celltally.reference.clts import CltsSettings
+from celltally.reference.file import FORMAT_VERSION
+from celltally.reference.reference import Reference
+from celltally.results.saved import Outcome
 
 
 def decode(value: Any) -> Any:

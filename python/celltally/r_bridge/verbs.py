@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.association import Association
-from ..analysis.scoring import Score
-from ..analysis.simulation import Simulation
-from ..analysis.validation import Validation
-from ..io.atomic import command_of
-from ..io.cells import open_source
-from ..normalization import clts_factors
-from ..plotting import plot
-from ..result import Result
-from ..toy import toy_study
+from celltally.datasets.toy import toy_study
+from celltally.evaluation.scoring import Score
+from celltally.evaluation.simulation import Simulation
+from celltally.evaluation.validation import Validation
+from celltally.io.cells.reader import open_source
+from celltally.io.output.atomic import command_of
+from celltally.normalization.normalized import clts_factors
+from celltally.plotting import plot
+from celltally.results.result import Result
+from celltally.stats.association import Association
 
 _SCREEN_DPI = 200
 

@@ -14,13 +14,14 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
 
-from .. import plotting
-from ..arrays import PathLike
-from ..errors import InputError
-from ..io.atomic import refuse_to_overwrite, replacing_file
-from ..plotting.fits import fit_measures
-from ..plotting.sources import as_result, shares, type_colors
-from ..result import Result
+from celltally import plotting
+from celltally._utils.arrays import PathLike
+from celltally._utils.errors import InputError
+from celltally.io.output.atomic import refuse_to_overwrite, replacing_file
+from celltally.plotting.fits import fit_measures
+from celltally.plotting.sources import as_result, shares, type_colors
+from celltally.results.result import Result
+
 from .cautions import confused_pairs, flagged_samples, standing_cautions, unexplained_genes
 from .methods import describe_methods
 

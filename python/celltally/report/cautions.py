@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..errors import listing
-from ..methods.base import FEW_GENES, POOR_FIT
-from ..result import Result
+from celltally._utils.errors import listing
+from celltally.deconvolution.methods.base import FEW_GENES, POOR_FIT
+from celltally.results.result import Result
 
 _MOST_ROWS = 10
 _NOTABLE_UNEXPLAINED, _NOTABLE_CORRELATION = 0.1, -0.3

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..result import Result
+from celltally.results.result import Result
 
 _REDECONV, _MUSIC = "Lu et al. 2025", "Wang et al. 2019"
 _CITATIONS = {

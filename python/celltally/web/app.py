@@ -9,9 +9,10 @@ from typing import Any
 from flask import Flask, Response, abort, render_template, request, send_from_directory
 from werkzeug.exceptions import HTTPException
 
-from ..decisions import recording
-from ..errors import InputError
-from ..report import stylesheet
+from celltally._utils.decisions import recording
+from celltally._utils.errors import InputError
+from celltally.report import stylesheet
+
 from .fields import FIELDS, FILE_FIELDS, MORE, STEPS, message_parts, read_form
 from .job import Job, explain
 from .lists import Lists

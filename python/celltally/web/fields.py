@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import InputError, check_choice
-from ..methods import DEFAULT_METHOD, METHODS
+from celltally._utils.errors import InputError, check_choice
+from celltally.deconvolution.methods import DEFAULT_METHOD, METHODS
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..cli.arguments import load_reference
-from ..decisions import logger, recording
-from ..deconvolution import deconvolve
-from ..errors import InputError
-from ..progress import listening
-from ..report import rewritten
+from celltally._utils.decisions import logger, recording
+from celltally._utils.errors import InputError
+from celltally._utils.progress import listening
+from celltally.cli.arguments import load_reference
+from celltally.deconvolution.pipeline import deconvolve
+from celltally.report import rewritten
+
 from .fields import FIELDS, FILE_FIELDS, message_parts, with_labels
 from .lists import reference_files
 from .uploads import Uploads

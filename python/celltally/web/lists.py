@@ -7,14 +7,15 @@ from typing import Any
 
 from natsort import natsorted
 
-from ..io.cell_tables import Hints
-from ..io.cells import open_dataset
-from ..io.dataset import Dataset
-from ..io.label_table import LabelTable, join_labels, read_labels
-from ..io.labels import SAMPLE_COLUMN, TYPE_COLUMN, Columns, as_labels, header_labels
-from ..io.reference_file import is_reference_file
-from ..io.tables import read_table
-from ..reference import Reference
+from celltally.data.dataset import Dataset
+from celltally.io.cells.label_table import LabelTable, join_labels, read_labels
+from celltally.io.cells.labels import SAMPLE_COLUMN, TYPE_COLUMN, Columns, as_labels, header_labels
+from celltally.io.cells.reader import open_dataset
+from celltally.io.cells.tables import Hints
+from celltally.io.tables.side_tables import read_table
+from celltally.reference.file import is_reference_file
+from celltally.reference.reference import Reference
+
 from .uploads import Uploads
 
 _MOST_LABELS = 1000  # a column with more is no column of types or donors

@@ -10,7 +10,8 @@ from typing import Any
 
 import waitress
 
-from ..errors import InputError
+from celltally._utils.errors import InputError
+
 from .app import Workspace, create_app
 
 

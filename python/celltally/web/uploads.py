@@ -8,8 +8,9 @@ from typing import IO, Any
 
 import h5py
 
-from ..errors import InputError
-from ..io.dataset import reading
+from celltally._utils.errors import InputError
+from celltally.data.dataset import reading
+
 from .fields import FIELDS, FILE_FIELDS
 
 _PLAIN_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]*(?<![. ])')

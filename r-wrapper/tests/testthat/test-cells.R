@@ -24,7 +24,7 @@ test_that("the caller's matrix is read in place and left as it was", {
 test_that("a matrix on disk is read in blocks of columns", {
   need_packages("HDF5Array")
   on_disk <- HDF5Array::writeHDF5Array(study()$cells, with.dimnames = TRUE)
-  engine_matrices <- reticulate::import("celltally.io.r_matrices")
+  engine_matrices <- reticulate::import("celltally.io.r.matrices")
   usual <- engine_matrices$BLOCK_VALUES
   withr::defer(engine_matrices$BLOCK_VALUES <- usual) # nolint: object_name_linter.
   engine_matrices$BLOCK_VALUES <- 400L * 10L # nolint: object_name_linter.

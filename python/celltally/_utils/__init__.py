@@ -1,0 +1,1 @@
+"""Errors, limits, threads, progress and decisions."""

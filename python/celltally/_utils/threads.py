@@ -1,0 +1,45 @@
+"""The one thread setting, which the engine, the readers and NumPy's BLAS all obey."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from numbers import Real
+
+from celltally import _core
+
+from .errors import InputError
+
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def thread_count() -> int:
+    """The threads that the current call may use: by default the cores the process is allowed."""
+    if chosen := _threads.get():
+        return chosen
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@contextmanager
+def using_threads(threads: int | None) -> Iterator[None]:
+    """Apply a public function's `threads` argument to all the work inside. None changes nothing."""
+    if threads is None:
+        yield
+        return
+    if not isinstance(threads, Real) or not threads >= 1 or threads % 1:
+        raise InputError(f"`threads` must be a whole number of at least 1, not {threads!r}")
+    from threadpoolctl import threadpool_limits
+
+    token = _threads.set(int(threads))
+    try:
+        with threadpool_limits(int(threads)):
+            yield
+    finally:
+        _threads.reset(token)
+
+
+def workers(advance: Callable[[float], None] | None = None) -> _core.Workers:
+    """The engine's threads. They answer Ctrl-C, and tell `advance` of the work done."""
+    return _core.Workers(min(thread_count(), 1024), advance)

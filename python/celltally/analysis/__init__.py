@@ -1,1 +1,0 @@
-"""What follows the fractions: simulation, validation, scores and statistics."""

@@ -1,0 +1,1 @@
+"""Plain containers for bulk samples, cells and their moments."""

@@ -1,0 +1,189 @@
+"""Cells-by-genes matrices, wherever they lie, cut into blocks of a bounded size."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from celltally._utils.arrays import Integers
+from celltally._utils.errors import InputError
+from celltally._utils.threads import thread_count
+
+from .cells import Block
+
+BLOCK_VALUES = 2**23
+# Blocks of a matrix in memory are views. They only keep progress and Ctrl-C prompt.
+VIEWS_PER_BLOCK = 16
+
+_Part = TypeVar("_Part")
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A matrix with cells in rows."""
+
+    shape: tuple[int, int]
+    blocks: Callable[[], Iterator[Block]]
+    # Reads a range of cells, where the layout lets that be done without reading the rest.
+    rows: Callable[[int, int], Any] | None = None
+    dask_array: Any = None
+
+
+def sliced_matrix(
+    shape: tuple[int, int],
+    read: Callable[[int, int], Any],
+    edges: list[int],
+    *,
+    by_gene: bool = False,
+    overlap: bool = False,
+) -> Matrix:
+    """A matrix whose blocks are `read(start, stop)` between successive edges.
+
+    With `overlap`, each block is read while the one before it is in use.
+    """
+
+    def blocks() -> Iterator[Block]:
+        for start, stop in pairwise(edges):
+            counts = read(start, stop)
+            yield Block(counts, first_gene=start) if by_gene else Block(counts, first_cell=start)
+
+    return Matrix(
+        shape, (lambda: read_ahead(blocks())) if overlap else blocks, None if by_gene else read
+    )
+
+
+def read_ahead(blocks: Iterator[_Part]) -> Iterator[_Part]:
+    """The same blocks, each made on another thread while the caller works on the one before."""
+    if thread_count() == 1:
+        yield from blocks
+        return
+    context = copy_context()
+
+    def fetch() -> _Part | None:
+        return context.run(lambda: next(blocks, None))
+
+    with ThreadPoolExecutor(1) as reader:
+        pending = reader.submit(fetch)
+        while (block := pending.result()) is not None:
+            pending = reader.submit(fetch)
+            yield block
+
+
+def compressed_matrix(
+    name: str,
+    shape: tuple[int, int],
+    offsets: Any,
+    entries: Callable[[int, int], tuple[Any, Any]],
+    *,
+    stored: int,
+    by_gene: bool,
+    on_disk: bool,
+) -> Matrix:
+    """A CSR or CSC matrix, from its offsets and a reader of a range of its values and indices."""
+    offsets = np.asarray(offsets).astype(np.int64)
+    lines = shape[by_gene]
+    if offsets.shape != (lines + 1,) or (np.diff(offsets, prepend=0, append=stored) < 0).any():
+        raise InputError(f"{name} is damaged: its sparse offsets do not fit its values")
+
+    def read(start: int, stop: int) -> Any:
+        values, indices = entries(int(offsets[start]), int(offsets[stop]))
+        if indices.dtype not in (np.int32, np.int64):
+            indices = indices.astype(np.int64)
+        # SciPy's constructor would copy the views.
+        if by_gene:
+            part = sparse.csc_array((shape[0], stop - start))
+        else:
+            part = sparse.csr_array((stop - start, shape[1]))
+        part.data, part.indices = _native(values), indices
+        part.indptr = (offsets[start : stop + 1] - offsets[start]).astype(indices.dtype)
+        return part
+
+    size = BLOCK_VALUES if on_disk else BLOCK_VALUES * VIEWS_PER_BLOCK
+    cuts = np.searchsorted(offsets, np.arange(size, offsets[-1], size))
+    edges = sorted({0, *cuts.tolist(), lines})
+    return sliced_matrix(shape, read, edges, by_gene=by_gene, overlap=on_disk)
+
+
+def even_edges(lines: int, step: int) -> list[int]:
+    """The edges of blocks of `step` lines."""
+    return [*range(0, lines, max(step, 1)), lines]
+
+
+def memory_matrix(name: str, values: Any) -> Matrix:
+    """A SciPy or NumPy matrix, in blocks that share its memory."""
+    if sparse.issparse(values):
+        held = values if values.format in ("csr", "csc") else values.tocsr()
+        return compressed_matrix(
+            name,
+            held.shape,
+            held.indptr,
+            lambda start, stop: (held.data[start:stop], held.indices[start:stop]),
+            stored=min(len(held.data), len(held.indices)),
+            by_gene=held.format == "csc",
+            on_disk=False,
+        )
+    dense = np.asarray(values)
+    by_gene = dense.flags.f_contiguous and not dense.flags.c_contiguous
+    size = BLOCK_VALUES * (VIEWS_PER_BLOCK if dense.flags.forc else 1)
+    return sliced_matrix(
+        dense.shape,
+        lambda start, stop: _native(dense[:, start:stop] if by_gene else dense[start:stop]),
+        even_edges(dense.shape[by_gene], size // max(dense.shape[not by_gene], 1)),
+        by_gene=by_gene,
+    )
+
+
+def _native(values: Any) -> Any:
+    """The values in a type that SciPy can compute with."""
+    if values.dtype == np.float16:
+        return values.astype(np.float32)
+    return values.astype(values.dtype.newbyteorder("="), copy=False)
+
+
+def checked(name: str, counts: Any) -> Any:
+    """A block that is safe to hand to SciPy, which trusts sparse indices."""
+    if sparse.issparse(counts) and len(counts.indices):
+        width = counts.shape[counts.format == "csr"]
+        if counts.indices.min() < 0 or counts.indices.max() >= width:
+            raise InputError(f"{name} is damaged: it has sparse indices out of range")
+    return counts
+
+
+def taking_genes(name: str, matrix: Matrix, columns: Integers) -> Matrix:
+    """The matrix with only these columns, in their order."""
+    rows, lazy = matrix.rows, matrix.dask_array
+    if rows is None and (np.diff(columns) < 0).any():
+        return memory_matrix(name, checked(name, joined(matrix.blocks()))[:, columns])
+
+    def blocks() -> Iterator[Block]:
+        for block in matrix.blocks():
+            local = columns - block.first_gene
+            inside = np.flatnonzero((local >= 0) & (local < block.counts.shape[1]))
+            if len(inside):
+                counts = checked(name, block.counts)[:, local[inside]]
+                yield Block(counts, block.first_cell, int(inside[0]))
+
+    return Matrix(
+        (matrix.shape[0], len(columns)),
+        blocks,
+        (lambda start, stop: checked(name, rows(start, stop))[:, columns]) if rows else None,
+        None if lazy is None else lazy[:, columns],
+    )
+
+
+def joined(blocks: Iterable[Block]) -> Any:
+    """The blocks as one matrix in memory, in their own layout."""
+    parts = list(blocks)
+    counts, by_gene = [part.counts for part in parts], parts[-1].first_gene > 0
+    if len(parts) == 1:
+        return counts[0]
+    if not any(map(sparse.issparse, counts)):
+        return np.concatenate(counts, axis=int(by_gene))
+    if by_gene:
+        return sparse.hstack(list(map(sparse.csc_array, counts)), "csc")
+    return sparse.vstack(list(map(sparse.csr_array, counts)), "csr")

@@ -1,0 +1,1 @@
+"""From a bulk cohort and a reference to a result."""

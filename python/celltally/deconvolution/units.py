@@ -1,0 +1,157 @@
+"""Bringing the bulk to the reference's footing in gene length."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from celltally._utils.arrays import Floats, Integers
+from celltally._utils.decisions import note, warn
+from celltally._utils.errors import InputError, listing
+from celltally.data.bulk import Bulk
+from celltally.genes.length_trend import LengthTrend, length_trend
+from celltally.genes.lengths import is_bundled, transcript_lengths
+
+_WORDS = {"tpm": "TPM", "reads": "read counts", "umi": "UMI counts"}
+_LEAST_KNOWN = 0.5  # of the matched genes, to have a length
+_LONGEST_MEDIAN = 12_000  # transcripts have about 2,500 bases; with introns, about 30,000
+
+# Against UMI counts the slope is near 1 for read counts and near 0 for the other units. Where the
+# line is drawn between them leans on what else is known.
+_READS_ABOVE = {"a counter's file": 0.3, "counts": 0.45, "other values": 0.55}
+_CLEARLY_FLAT, _CLEARLY_STEEP = 0.25, 0.75
+_FULL_LENGTH_SLOPE = 0.75  # a full-length reference's own, which hides as much of the bulk's
+_CLOSE_CALL, _LARGEST_ERROR = 0.07, 0.15
+
+
+def length_factors(
+    bulk: Bulk,
+    positions: Integers,
+    reference_genes: pd.DataFrame,
+    profiles: Floats,
+    reference_unit: str,
+    *,
+    unit: str | None,
+    gene_lengths: Any = None,
+) -> tuple[Floats, str]:
+    """A multiplier for each row of the bulk, and the unit that was used.
+
+    Args:
+        bulk: The samples.
+        positions: Each row's gene in the reference, or -1.
+        reference_genes: The reference's identifiers.
+        profiles: Its genes by cell types, as shares of each type's RNA.
+        reference_unit: "reads" if its counts grow with length, else "umi".
+        unit: The bulk's declared unit. If None, it is inferred.
+        gene_lengths: A table, Series or GTF, in place of the file's own or the bundled lengths.
+    """
+    lengths, origin = _find_lengths(bulk, positions, reference_genes, gene_lengths)
+    trend = None if lengths is None else length_trend(bulk, positions, lengths, profiles)
+    if trend and reference_unit == "reads":
+        trend = replace(trend, slope=trend.slope + _FULL_LENGTH_SLOPE)
+    if unit is None and bulk.unit != "tpm":
+        unit = _infer_unit(bulk, trend, has_lengths=lengths is not None)
+    else:
+        unit = unit or "tpm"
+        _doubt_unit(unit, trend)
+
+    power = (reference_unit == "reads") - (unit == "reads")
+    if power == 0:
+        return np.ones(len(positions)), unit
+    if lengths is None:
+        raise InputError(
+            f"only {'the reference' if power > 0 else 'the bulk'} holds read counts, which grow "
+            "with gene length, and no lengths are known for genes such as "
+            f"{listing(bulk.genes.index, 3)}; give `gene_lengths`, a table or a GTF"
+        )
+    matched = positions >= 0
+    typical = np.nanmedian(pd.Series(lengths[matched]).groupby(positions[matched]).first())
+    unknown = np.count_nonzero(np.isnan(lengths[matched]))
+    note(
+        f"{'multiplied' if power > 0 else 'divided'} the bulk by {origin}"
+        + (f"; {unknown:,} shared genes have none and got the median" if unknown else "")
+    )
+    return np.nan_to_num(lengths / typical, nan=1.0) ** power, unit
+
+
+def _find_lengths(
+    bulk: Bulk, positions: Integers, reference_genes: pd.DataFrame, gene_lengths: Any
+) -> tuple[Floats | None, str]:
+    """A length for most rows, and where the lengths are from."""
+
+    def is_enough(lengths: Floats) -> bool:
+        return bool(np.isfinite(lengths[positions >= 0]).mean() >= _LEAST_KNOWN)
+
+    def are_spans(lengths: Floats) -> bool:
+        return bool(np.nanmedian(lengths[positions >= 0]) > _LONGEST_MEDIAN)
+
+    if gene_lengths is None and bulk.lengths is not None and is_enough(bulk.lengths):
+        if not are_spans(bulk.lengths):
+            return bulk.lengths, "its own gene lengths"
+        note(f"passed over the lengths in {bulk.name}: they are so long that they include introns")
+    lengths = transcript_lengths(bulk.genes, gene_lengths)
+    if not is_enough(lengths):  # the reference may have the identifiers that the bulk lacks
+        lengths = np.append(transcript_lengths(reference_genes, gene_lengths), np.nan)[positions]
+    if is_bundled(gene_lengths):
+        return lengths if is_enough(lengths) else None, "the bundled transcript lengths"
+    if not is_enough(lengths):
+        lacking = bulk.genes.index[(positions >= 0) & np.isnan(lengths)]
+        raise InputError(
+            f"`gene_lengths` lacks {len(lacking):,} of the {(positions >= 0).sum():,} shared "
+            f"genes, such as {listing(lacking, 3)}; give lengths under the names that the bulk uses"
+        )
+    if are_spans(lengths):
+        raise InputError(
+            f"most of `gene_lengths` are over {_LONGEST_MEDIAN:,} bases, as from a gene's start to "
+            "its end; give the lengths of transcripts, without introns, or a GTF"
+        )
+    return lengths, "the given gene lengths"
+
+
+def _infer_unit(bulk: Bulk, trend: LengthTrend | None, *, has_lengths: bool) -> str:
+    if trend is None:
+        return _unit_of_format(bulk, has_lengths)
+    if bulk.unit or (trend.is_counted and bulk.lengths is not None):
+        line = _READS_ABOVE["a counter's file"]
+    else:
+        line = _READS_ABOVE["counts" if trend.is_counted else "other values"]
+    margin = abs(trend.slope - line)
+    if trend.error > _LARGEST_ERROR and margin < 2 * trend.error:
+        return _unit_of_format(bulk, has_lengths)
+    unit = "reads" if trend.slope > line else "umi" if trend.is_whole or bulk.unit else "tpm"
+    text = f"took the bulk as {_WORDS[unit]}, by its slope of {trend.slope:.2f} on gene length"
+    if margin < max(_CLOSE_CALL, trend.error):
+        warn(f"{text}, but that is a close call; give `unit` to settle it")
+    else:
+        note(text)
+    return unit
+
+
+def _unit_of_format(bulk: Bulk, has_lengths: bool) -> str:
+    if bulk.unit:
+        note(f"took the bulk as {_WORDS[bulk.unit]}, by its format")
+        return bulk.unit
+    if has_lengths:
+        raise InputError(
+            f"{bulk.name} has too few genes to tell its unit from; give `unit` (tpm, reads or umi)"
+        )
+    raise InputError(
+        f"cannot tell the unit of {bulk.name}, since no lengths are known for genes such as "
+        f"{listing(bulk.genes.index, 3)}; give `unit` (tpm, reads or umi), "
+        "and for reads also `gene_lengths`"
+    )
+
+
+def _doubt_unit(unit: str, trend: LengthTrend | None) -> None:
+    if trend is None:
+        return
+    if unit == "reads" and trend.slope + 2 * trend.error < _CLEARLY_FLAT:
+        finding = "does not grow with gene length, as if it were TPM, UMI or 3' counts"
+    elif unit != "reads" and trend.slope - 2 * trend.error > _CLEARLY_STEEP:
+        finding = "grows with gene length as read counts do"
+    else:
+        return
+    warn(
+        f"took the bulk as {_WORDS[unit]}, but it {finding} (slope {trend.slope:.2f}); check `unit`"
+    )

@@ -1,0 +1,1 @@
+"""Bulk expression from files and objects."""

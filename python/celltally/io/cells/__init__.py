@@ -1,0 +1,1 @@
+"""Labelled single cells from files and objects."""

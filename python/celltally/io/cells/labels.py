@@ -1,0 +1,126 @@
+"""Each cell's type and sample: from the data set's columns, a label table, or the header."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from celltally._utils.decisions import note
+from celltally._utils.errors import InputError, listing
+from celltally.data.dataset import Dataset
+from celltally.io.bulk.formats import TOTAL
+
+from .label_table import LabelTable, join_labels
+
+ONE_SAMPLE = "all"
+# What pandas makes of a missing value when a column is turned into text.
+_MISSING = ("", "nan", "<NA>")
+TYPE_COLUMN = re.compile(r"(?i)cell[_. ]?types?|(cell[_. ]?)?(type|label|annotation)s?")
+SAMPLE_COLUMN = re.compile(r"(?i)(sample|donor|subject|patient|individual)([_. ]?(id|name))?")
+# R and pandas number a repeated header as T, T.1, T.2; people write T_rep1, T_rep2.
+_NUMBERED, _REPLICATE = re.compile(r"\.\d+$"), re.compile(r"(?i)[_. -]rep(licate)?[_. -]?\d+$")
+
+Columns = Mapping[str, Callable[[], Any]]
+
+
+def label_cells(
+    dataset: Dataset, cell_type: str | None, sample: str | None, labels: LabelTable | None
+) -> tuple[pd.Categorical, pd.Categorical]:
+    """The type and the sample of each cell."""
+    columns, owner = dataset.columns, dataset.name
+    if labels is not None:
+        owner, table = labels.name, join_labels(dataset, labels)
+        columns = {**columns, **table}
+        if cell_type is None:
+            cell_type, sample = _find_columns(owner, list(table), sample)
+    elif not columns:
+        if dataset.names_may_be_labels and cell_type is None and sample is None:
+            types = header_labels(dataset.cell_names())
+            if 2 * len(types.categories) <= len(types):
+                return types, one_sample(len(types))
+        raise InputError(
+            f"{dataset.name} carries no labels; give a table of names, cell types and samples "
+            "as `cell_labels`"
+        )
+
+    types = _column(owner, columns, "cell_type", cell_type)
+    if sample is not None:
+        return types, _column(owner, columns, "sample", sample)
+    for key in filter(SAMPLE_COLUMN.fullmatch, columns):
+        if key != cell_type and len(as_labels(columns[key]()).categories) > 1:
+            note(f"{owner}: taking all cells as one sample, since `sample` is not set to {key!r}")
+            break
+    return types, one_sample(len(types))
+
+
+def one_sample(cells: int) -> pd.Categorical:
+    """The samples of cells that name none."""
+    return pd.Categorical.from_codes(np.zeros(cells, np.int8), [ONE_SAMPLE])
+
+
+def _column(owner: str, columns: Columns, option: str, key: str | None) -> pd.Categorical:
+    offered = listing(columns, most=60)
+    if key is None:
+        raise InputError(f"set `{option}` to one of the columns of {owner}: {offered}")
+    if not isinstance(key, str | int):
+        raise InputError(f"`{option}` is the name of a column; give labels as `cell_labels`")
+    if str(key) not in columns:
+        raise InputError(f"{owner} has no column {key!r} for `{option}`; it has {offered}")
+    return as_labels(columns[str(key)]())
+
+
+def _find_columns(owner: str, keys: list[str], sample: str | None) -> tuple[str | None, str | None]:
+    """The columns of types and samples, by name, or else by ReDeconv's order: type, sample."""
+    keys = [key for key in keys if key != sample]
+    types = list(filter(TYPE_COLUMN.fullmatch, keys))
+    samples = [sample] if sample else list(filter(SAMPLE_COLUMN.fullmatch, keys))
+    others = [key for key in keys if key not in (*types, *samples)]
+    if len(keys) + bool(sample) <= 2:
+        types = types or [others.pop(0)] if others or types else []
+        samples = samples or others
+    if len(types) != 1 or len(samples) > 1:
+        return None, sample
+    if len(keys) > 1:
+        donors = f", samples from {samples[0]!r}" if samples else ", all as one sample"
+        note(f"{owner}: cell types from the column {types[0]!r}{donors}")
+    return types[0], samples[0] if samples else None
+
+
+def header_labels(names: pd.Index) -> pd.Categorical:
+    """The types in a header of labels, without the numbers that tell replicates apart."""
+    given = set(names)
+    stems = [_NUMBERED.sub("", name) for name in names]
+    labels = [stem if stem in given else name for stem, name in zip(stems, names, strict=True)]
+    if TOTAL.fullmatch(labels[-1]):
+        labels[-1] = ""
+    return as_labels([_REPLICATE.sub("", label) for label in labels])
+
+
+def as_labels(values: Any) -> pd.Categorical:
+    """Labels as text, with missing ones marked so."""
+    given = pd.Categorical(values)
+    texts = _with_even_spaces([_text(label) for label in given.categories])
+    recoded, names = pd.factorize(
+        np.array([None if text.strip() in _MISSING else text for text in texts], object)
+    )
+    codes = np.append(recoded, -1).astype(given.codes.dtype)[given.codes]
+    return pd.Categorical.from_codes(codes, names, validate=False)
+
+
+def _with_even_spaces(texts: list[str]) -> list[str]:
+    """Labels that differ only in their spaces look alike and are one. Others stay as they are."""
+    even = [" ".join(text.split()) for text in texts]
+    spellings = Counter(even)
+    return [
+        plain if spellings[plain] > 1 else text for plain, text in zip(even, texts, strict=True)
+    ]
+
+
+def _text(label: Any) -> str:
+    if isinstance(label, bytes):
+        return label.decode()
+    # One missing value turns a column of cluster numbers into floats.
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)

@@ -1,0 +1,121 @@
+"""Any single-cell source in, labelled cells out."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from celltally._utils.errors import InputError
+from celltally.data.cells import Cells
+from celltally.data.dataset import Dataset
+from celltally.data.matrices import Matrix
+from celltally.io.r.objects import is_r_source, open_r_cells
+
+from .label_table import read_labels
+from .labels import label_cells
+from .raw_counts import find_counts
+from .tables import Hints, open_frame, open_text
+
+_HDF5_SUFFIXES = (".h5ad", ".h5", ".hdf5")
+_ZARR_MARKS = ("zarr.json", ".zgroup")
+
+
+@dataclass(frozen=True)
+class OpenSource:
+    """Labelled cells, with where they came from."""
+
+    cells: Cells
+    matrix: Matrix
+    dataset: Dataset | None = None
+    layer: str | None = None  # the key in the data set
+
+
+def open_cells(
+    source: Any,
+    *,
+    cell_type: str | None = None,
+    sample: str | None = None,
+    cell_labels: Any = None,
+    layer: str | None = None,
+) -> Cells:
+    """Open labelled cells for reading in blocks.
+
+    Args:
+        source: An AnnData, a DataFrame, or a file or folder: .h5ad, .zarr, 10x, a text matrix.
+        cell_type: The column of cell types.
+        sample: The column of donors. Without it the cells are one sample.
+        cell_labels: A table of labels, joined to the cells by name.
+        layer: Where the counts are: a layer's name, "X" or "raw". By default they are looked for.
+    """
+    return open_source(source, cell_type, sample, cell_labels, layer).cells
+
+
+def open_source(
+    source: Any, cell_type: str | None, sample: str | None, cell_labels: Any, layer: str | None
+) -> OpenSource:
+    """As `open_cells`, for callers that need more than the blocks."""
+    if isinstance(source, OpenSource):
+        return source
+    labels = None if cell_labels is None else read_labels(cell_labels)
+    named = tuple(column for column in (cell_type, sample) if isinstance(column, str))
+    dataset = open_dataset(source, layer, Hints(named, labels))
+    if isinstance(dataset, Cells):
+        shape = len(dataset.cell_types), len(dataset.genes)
+        return OpenSource(dataset, Matrix(shape, dataset.blocks))
+    types, samples = label_cells(dataset, cell_type, sample, labels)
+    counts = find_counts(dataset, layer)
+    if not len(types) == len(samples) == counts.matrix.shape[0]:
+        raise InputError(
+            f"{dataset.name} is damaged: it has {len(types):,} labels "
+            f"for {counts.matrix.shape[0]:,} cells"
+        )
+    cells = Cells(dataset.name, counts.genes, types, samples, counts.matrix.blocks, counts.kind)
+    cells = replace(cells, gene_sets=dataset.gene_sets)
+    return OpenSource(cells, counts.matrix, dataset, counts.key)
+
+
+def _is_anndata(source: Any) -> bool:
+    """Tells an AnnData without importing the package."""
+    return all(hasattr(type(source), part) for part in ("obs", "var", "layers", "isbacked"))
+
+
+def open_dataset(
+    source: Any, layer: str | None = None, hints: Hints | None = None
+) -> Dataset | Cells:
+    """A source's columns and matrices."""
+    if isinstance(source, Cells | Dataset):
+        return source
+    if is_r_source(source):
+        return open_r_cells(source, layer)
+    if isinstance(source, str | os.PathLike):
+        return _open_path(Path(source).expanduser(), layer, hints or Hints())
+    if isinstance(source, pd.DataFrame):
+        return open_frame(source, hints or Hints())
+    if _is_anndata(source):
+        from .annotated import open_anndata
+
+        return open_anndata(source)
+    raise InputError(
+        f"cannot read cells from a {type(source).__name__}, which names no genes; "
+        "give an AnnData, a DataFrame or a file"
+    )
+
+
+def _open_path(path: Path, layer: str | None, hints: Hints) -> Dataset | Cells:
+    import h5py
+
+    from . import stores, tenx
+
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if any((path / mark).exists() for mark in _ZARR_MARKS):
+        return stores.open_store(path)
+    if path.is_dir() or ".mtx" in map(str.lower, path.suffixes[-2:]):
+        return tenx.open_tenx_folder(path)
+    if path.suffix.lower() in _HDF5_SUFFIXES or h5py.is_hdf5(path):
+        with stores.opened(path) as root:
+            is_tenx = "obs" not in root and tenx.genome_groups(root)
+        return tenx.open_tenx_h5(path, layer) if is_tenx else stores.open_store(path)
+    return open_text(path, hints)

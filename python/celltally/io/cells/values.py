@@ -1,0 +1,158 @@
+"""Tells counts from normalized, log and scaled values."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+from celltally._utils.arrays import Floats, Integers
+from celltally._utils.errors import InputError, listing
+from celltally.data.cells import Block, Cells, Kind
+from celltally.data.matrices import Matrix, checked, joined
+
+Values = Literal[
+    "counts",
+    "fractional counts",
+    "normalized values",
+    "log values",
+    "square roots",
+    "scaled values",
+]
+
+USABLE: dict[Values, Kind] = {
+    "counts": "counts",
+    "fractional counts": "counts",
+    "normalized values": "normalized",
+}
+_RUNS, _CELLS_PER_RUN = 8, 24
+_LARGEST_LOG = 20  # log2 of a million
+_LARGEST_UMI_TOTAL = 1e5
+_LEAST_LEVEL_CELLS = 30
+
+
+def judge_values(name: str, matrix: Matrix) -> Values:
+    """What a matrix holds, from a few of its cells.
+
+    If its first values are whole they are taken for counts, and `kind_from_totals` confirms that.
+    """
+    count = matrix.shape[0]
+    if matrix.rows is None:
+        if _starts_whole(block.counts for block in matrix.blocks()):
+            return "counts"
+        return _judge(_gather(name, matrix.blocks(), _spread(np.arange(count))))
+    firsts = range(0, count, max(_CELLS_PER_RUN, count // _RUNS))
+    read = matrix.rows
+
+    def runs() -> Iterable[Any]:
+        return (read(first, min(first + _CELLS_PER_RUN, count)) for first in firsts)
+
+    if _starts_whole(runs()):
+        return "counts"
+    return _judge(sparse.vstack([_as_csr(name, run) for run in runs()], "csr"))
+
+
+def kind_from_totals(cells: Cells, totals: Floats) -> Kind:
+    """The kind of the values, given each cell's total, which betrays what a glance missed."""
+    filled = np.flatnonzero(totals)
+    if cells.kind != "counts" or not len(filled):
+        return cells.kind
+    if len(filled) >= _LEAST_LEVEL_CELLS and _are_level(totals[filled], 5e-3):
+        return "normalized"  # rounded CPM, or counts thinned to one depth
+    whole = _is_whole(totals[filled])
+    if whole.all() or not whole[:_CELLS_PER_RUN].all():
+        return "counts"
+    odd = filled[~whole]
+    found = _judge(_gather(cells.name, cells.blocks(), _spread(odd)))
+    if found not in USABLE:
+        raise InputError(
+            f"{cells.name} mixes counts with {found}, in {len(odd):,} cells of "
+            f"{listing(cells.samples[odd].unique())}; give the raw counts of all cells"
+        )
+    return USABLE[found]
+
+
+def _judge(chosen: Any) -> Values:
+    """Missing and infinite values are left for the pass over the cells to report."""
+    cells = np.split(chosen.data.astype(float), chosen.indptr[1:-1])
+    cells = [cell[np.isfinite(cell) & (cell != 0)] for cell in cells]
+    cells = [cell for cell in cells if not _is_whole(cell).all()]
+    if not cells:
+        return "counts"
+    values, totals = np.concatenate(cells), np.array([cell.sum() for cell in cells])
+    if values.min() < 0:
+        return "scaled values"
+    if _are_level(totals, 1e-3):
+        return "normalized values"
+    if (factors := _factors(cells)) is not None:
+        # A factor for each sample, as from CLTS, keeps the sizes; a factor for each cell does not.
+        distinct = 1 + np.count_nonzero(np.diff(np.log(np.sort(factors))) > 1e-5)
+        return "normalized values" if distinct > max(len(cells) / 2, 1) else "fractional counts"
+    small = values.max() <= _LARGEST_LOG
+    if small and any(_factors([b**cell - 1 for cell in cells]) is not None for b in (np.e, 2, 10)):
+        return "log values"
+    if _factors([cell**2 for cell in cells]) is not None:
+        return "square roots"
+    if _is_whole(values).mean() > 0.15:  # estimated counts are whole where no read is ambiguous
+        return "fractional counts"
+    if small and not _lie_just_under_counts(values):
+        return "log values"
+    if _are_level(totals, 0.05) or np.median(totals) > _LARGEST_UMI_TOTAL:
+        return "normalized values"  # TPM less some genes, or FPKM
+    return "fractional counts"
+
+
+def _is_whole(values: Any) -> Any:
+    return values == np.rint(values)
+
+
+def _are_level(totals: Floats, tolerance: float) -> bool:
+    low, high = np.quantile(totals, [0.1, 0.9])
+    return len(totals) >= 5 and bool(high - low <= tolerance * high)
+
+
+def _factors(cells: list[Floats]) -> Floats | None:
+    """Each cell's factor, if most cells are whole numbers times a factor of their own."""
+    factors, fits = np.array([cell.min() for cell in cells]), []
+    for cell, factor in zip(cells, factors, strict=True):
+        # Large multiples say nothing once the values have been rounded.
+        multiples = np.unique(cell[(cell > factor) & (cell < 12 * factor)]) / factor
+        if len(multiples):
+            fits.append((np.abs(multiples - np.rint(multiples)) < 0.01 * multiples).all())
+    return factors if fits and np.mean(fits) > 0.6 else None
+
+
+def _lie_just_under_counts(values: Floats) -> bool:
+    """Removing ambient RNA leaves most values a little under a whole number, most often one."""
+    near = np.ceil(values) - values < 0.25
+    return bool(near.mean() > 0.6 and np.bincount(np.ceil(values).astype(int)).argmax() == 1)
+
+
+def _starts_whole(parts: Iterable[Any]) -> bool:
+    """Whether the first part that holds anything holds only whole numbers."""
+    for counts in parts:
+        if counts.dtype.kind != "f":
+            return True
+        values = (counts.data if sparse.issparse(counts) else counts.ravel("K"))[:500_000]
+        if values.any():
+            return not (np.abs(np.modf(values)[0]) > 0).any()
+    return True
+
+
+def _spread(cells: Integers) -> Integers:
+    return cells[:: max(1, len(cells) // (_RUNS * _CELLS_PER_RUN))]
+
+
+def _as_csr(name: str, counts: Any) -> Any:
+    return sparse.csr_array(checked(name, counts), dtype=float)
+
+
+def _gather(name: str, blocks: Iterable[Block], cells: Integers) -> Any:
+    """Some cells, picked out in a pass over all."""
+    parts = []
+    for block in blocks:
+        local = cells - block.first_cell
+        local = local[(local >= 0) & (local < block.counts.shape[0])]
+        part = _as_csr(name, checked(name, block.counts)[local])
+        parts.append(Block(part, first_gene=block.first_gene))
+    return sparse.csr_array(joined(parts))

@@ -1,0 +1,1 @@
+"""CLTS applied to the cells themselves."""

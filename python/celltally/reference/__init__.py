@@ -1,0 +1,1 @@
+"""The reference: single cells, read once and summarized."""

@@ -1,0 +1,34 @@
+"""Cell sizes that the user gives."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from celltally._utils.errors import InputError, listing
+from celltally.data.moments import Moments
+from celltally.io.tables.side_tables import numeric, read_table
+
+
+def read_cell_sizes(source: Any, cell_types: pd.Index) -> pd.Series:
+    """A positive size for each of `cell_types`, from a mapping, a Series or a two-column table."""
+    table = read_table(source, what="the cell sizes")
+    if table.shape[1] != 1 or not table.index.is_unique:
+        raise InputError("`cell_sizes` must have two columns, type and size, and one row per type")
+    sizes = numeric(table, what="the cell sizes").iloc[:, 0].reindex(cell_types)
+    if (unusable := ~(np.isfinite(sizes) & (sizes > 0))).any():
+        raise InputError(
+            f"`cell_sizes` has no positive size for {listing(cell_types[unusable])}; "
+            f"it lists {listing(table.index)}"
+        )
+    return sizes.rename("size")
+
+
+def pooled_sizes(sizes: pd.Series | None, moments: Moments, new_names: dict[str, str]) -> Any:
+    """Given sizes after types are renamed: a pooled type has the mean size of its cells."""
+    if sizes is None:
+        return None
+    cells = pd.Series(moments.by_type(moments.cells), moments.cell_types)
+    pooled = [new_names.get(name, name) for name in cells.index]
+    rna = cells * sizes[cells.index]
+    return rna.groupby(np.array(pooled)).sum() / cells.groupby(np.array(pooled)).sum()

@@ -1,0 +1,176 @@
+"""Moments of shards and of studies, made into one."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from celltally._utils.arrays import Floats, Integers
+from celltally._utils.decisions import note, recording
+from celltally._utils.errors import InputError, listing
+from celltally._utils.limits import check_count, check_memory
+from celltally.data.cells import Kind
+from celltally.data.moments import Moments
+
+from .checks import infer_unit
+
+_KEYS = ["sample", "cell_type"]
+# Of the smaller gene list. Below it the studies are of two species, or their names do not match.
+_LEAST_SHARED = 0.2
+
+
+class Total:
+    """A running sum of moments that have the same genes, in any order."""
+
+    def __init__(self, first: Moments) -> None:
+        self.genes, self.kind = first.genes, first.kind
+        self._groups: dict[tuple[str, str], list[Any]] = {}
+        self.add(first)
+
+    def fits(self, part: Moments) -> bool:
+        """Whether `part` has the same genes."""
+        names = self.genes.index
+        return len(names) == len(part.genes) and bool(part.genes.index.isin(names).all())
+
+    def samples(self) -> set[str]:
+        """The names of the samples so far."""
+        return {sample for sample, _ in self._groups}
+
+    def add(self, part: Moments) -> None:
+        """Add to the groups of the same sample and type, and take in the new ones."""
+        self.kind = _common_kind([self.kind, part.kind])
+        order = part.genes.index.get_indexer(self.genes.index)
+        groups = part.groups[[*_KEYS, "cells"]].itertuples(index=False)
+        for (sample, cell_type, cells), sums, squares in zip(
+            groups, part.sums, part.squares, strict=True
+        ):
+            total = self._groups.setdefault((sample, cell_type), [0, 0.0, 0.0])
+            total[0] += cells
+            total[1] += sums[order]
+            total[2] += squares[order]
+
+    def moments(self) -> Moments:
+        """The sum, with groups in sorted order. This empties the total, to spare memory."""
+        keys = sorted(self._groups)
+        cells = np.zeros(len(keys), np.int64)
+        sums, squares = _zeros(len(keys), len(self.genes))
+        for row, key in enumerate(keys):
+            cells[row], sums[row], squares[row] = self._groups.pop(key)
+        groups = pd.DataFrame(keys, columns=_KEYS).assign(cells=cells)
+        return Moments(groups, self.genes, sums, squares, kind=self.kind)
+
+
+def merge_sources(parts: Iterable[tuple[str, Moments]]) -> Moments:
+    """One set of moments from named parts. Those with the same genes are shards of one study."""
+    studies: dict[str, Total] = {}
+    repeated: set[str] = set()
+    for name, part in parts:
+        if part.measured is not None:
+            raise InputError(f"{name} holds several studies itself; merge the Seurat objects first")
+        study = next((study for study in studies.values() if study.fits(part)), None)
+        if study is None:
+            studies[name] = Total(part)
+        else:
+            repeated |= study.samples().intersection(part.groups["sample"])
+            study.add(part)
+    if repeated:
+        note(
+            f"added up the cells of {listing(sorted(repeated))} over several sources with the same "
+            "genes; if those are different samples, give them different names"
+        )
+    summed = {name: study.moments() for name, study in studies.items()}
+    merged = (
+        _join_studies(_with_distinct_samples(summed)) if len(summed) > 1 else summed.popitem()[1]
+    )
+    check_count("cell types", merged.groups["cell_type"].nunique(), "the reference")
+    check_count("reference samples", merged.groups["sample"].nunique(), "the reference")
+    return merged
+
+
+def _common_kind(kinds: list[Kind]) -> Kind:
+    if "profiles" in kinds and len(set(kinds)) > 1:
+        raise InputError("sorted profiles and single cells cannot be parts of one reference")
+    return "normalized" if "normalized" in kinds else kinds[0]
+
+
+def _zeros(groups: int, genes: int) -> tuple[Floats, Floats]:
+    purpose = f"the moments of {groups:,} groups and {genes:,} genes"
+    check_memory(16 * groups * genes, purpose, "use fewer samples or cell types")
+    return np.zeros((groups, genes)), np.zeros((groups, genes))
+
+
+def _with_distinct_samples(studies: Mapping[str, Moments]) -> dict[str, Moments]:
+    """The studies, with the study's name before each sample name that two of them use."""
+    names = pd.concat([study.groups["sample"].drop_duplicates() for study in studies.values()])
+    clashing = sorted(set(names[names.duplicated()]))
+    if clashing:
+        note(f"several studies have a sample named {listing(clashing)}; they are kept apart")
+    renamed = {}
+    for name, study in studies.items():
+        samples = study.groups["sample"].replace({old: f"{name}:{old}" for old in clashing})
+        renamed[name] = replace(study, groups=study.groups.assign(sample=samples))
+    return renamed
+
+
+def _join_studies(studies: Mapping[str, Moments]) -> Moments:
+    """The studies' groups one under another, over all the genes that any of them measured."""
+    _check_one_protocol(studies)
+    (first, genes), *others = ((name, study.genes) for name, study in studies.items())
+    places = [np.arange(len(genes))]
+    for name, own in others:
+        genes, place = _extended(genes, own, f"{name} and {first}")
+        places.append(place)
+    groups = pd.concat([study.groups for study in studies.values()], ignore_index=True)
+    sums, squares = _zeros(len(groups), len(genes))
+    measured = np.zeros(sums.shape, bool)
+    top = 0
+    for study, place in zip(studies.values(), places, strict=True):
+        rows = slice(top, top := top + len(study.groups))
+        sums[rows, place], squares[rows, place] = study.sums, study.squares
+        measured[rows, place] = True
+    note(
+        f"joined {len(studies)} studies: {len(genes):,} genes, "
+        f"of which all measured {measured.all(axis=0).sum():,}"
+    )
+    types = pd.concat([study.groups["cell_type"].drop_duplicates() for study in studies.values()])
+    if len(lone := types[~types.duplicated(keep=False)]):
+        note(
+            f"only one study has {listing(sorted(lone), 30)}; if some are one type under two "
+            "names, pool them with `merge_types`"
+        )
+    kind = _common_kind([study.kind for study in studies.values()])
+    return Moments(groups, genes, sums, squares, None if measured.all() else measured, kind)
+
+
+def _check_one_protocol(studies: Mapping[str, Moments]) -> None:
+    """Reads grow with gene length and UMIs do not, so no one correction fits both."""
+    with recording(silent=True):
+        counted = {name: study for name, study in studies.items() if study.kind == "counts"}
+        by_unit = {infer_unit(study): name for name, study in counted.items()}
+    if len(by_unit) > 1:
+        raise InputError(
+            f"{by_unit['reads']} looks like full-length reads and {by_unit['umi']} like UMI "
+            "counts, which weigh genes differently; build a reference from each"
+        )
+
+
+def _extended(known: pd.DataFrame, own: pd.DataFrame, pair: str) -> tuple[pd.DataFrame, Integers]:
+    """The known genes with a study's new ones after them, and where each of the study's lies."""
+    from celltally.genes.matching import match_genes
+
+    with recording(silent=True):
+        matched = np.asarray(match_genes(own, known))
+    place = known.index.get_indexer(own.index)
+    # Sums of squares cannot be merged, so a known gene takes only one of the study's.
+    free = (place < 0) & ~np.isin(matched, place) & ~pd.Index(matched).duplicated()
+    place[free] = matched[free]
+    new = place < 0
+    if np.count_nonzero(~new) < _LEAST_SHARED * min(len(own), len(known)):
+        raise InputError(
+            f"{pair} share only {np.count_nonzero(~new):,} genes (such as {listing(own.index, 3)} "
+            f"against {listing(known.index, 3)}); give studies of one species, with like gene names"
+        )
+    place[new] = len(known) + np.arange(np.count_nonzero(new))
+    return pd.concat([known, own[new]]), place

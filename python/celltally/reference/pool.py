@@ -1,0 +1,83 @@
+"""Single cells that an analysis goes back to, after one pass has counted them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from celltally._utils.arrays import Floats, Integers
+from celltally._utils.errors import InputError
+from celltally._utils.progress import progress
+from celltally.data.cells import Block, Cells
+from celltally.data.moments import Moments
+from celltally.results.estimates import as_names
+
+from .accumulation import Tally, accumulate, tally_here
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The cells with their moments. A group is a row of the moments: one type in one sample."""
+
+    cells: Cells
+    moments: Moments
+    totals: Floats  # per cell
+    group_of_cell: Integers  # -1 for a cell without a label or without counts
+
+    @classmethod
+    def count(cls, cells: Cells) -> "Pool":
+        """Make the first pass, which also checks the values."""
+        seen = []
+
+        def keep_totals(cells: Cells, group_of_cell: Integers, n_groups: int) -> Tally:
+            tally = tally_here(cells, group_of_cell, n_groups)
+            seen.append((tally.totals, np.where(tally.totals > 0, group_of_cell, -1)))
+            return tally
+
+        moments = accumulate(cells, keep_totals)
+        ((totals, groups),) = seen
+        if moments.groups.empty:
+            raise InputError(f"{cells.name} has no cell with both a label and counts")
+        # The moments keep only the groups that have such cells, in the same order.
+        groups[groups >= 0] = np.unique(groups[groups >= 0], return_inverse=True)[1]
+        return cls(cells, moments, totals, groups)
+
+    def regrouped(self, moments: Moments, dropped: list[str], merged: Mapping[str, Any]) -> "Pool":
+        """The same cells under moments in which types were dropped and merged as given."""
+        new_names = {old: str(new) for new, own in merged.items() for old in as_names(own)}
+        before, keys = self.moments.groups, ["sample", "cell_type"]
+        after = before.assign(cell_type=[new_names.get(name, name) for name in before["cell_type"]])
+        rows = moments.groups.set_index(keys).index.get_indexer(after.set_index(keys).index)
+        rows[before["cell_type"].isin(dropped)] = -1
+        return replace(self, moments=moments, group_of_cell=np.append(rows, -1)[self.group_of_cell])
+
+    @cached_property
+    def members(self) -> list[Integers]:
+        """The cells of each group."""
+        order = np.argsort(self.group_of_cell, kind="stable")
+        starts = np.searchsorted(self.group_of_cell[order], np.arange(len(self.moments.groups)))
+        return np.split(order, starts)[1:]
+
+    @cached_property
+    def cell_counts(self) -> pd.DataFrame:
+        """Samples by types."""
+        return self.moments.by_sample_and_type(self.moments.cells).fillna(0).astype(int)
+
+    def blocks(self, label: str) -> Iterator[Block]:
+        """Another pass over the cells."""
+        with progress(label, len(self.totals) * len(self.cells.genes)) as advance:
+            for block in self.cells.blocks():
+                yield block
+                advance(block.counts.shape[0] * block.counts.shape[1])
+
+    def by_distinct_gene(self, values: Any) -> Any:
+        """Rows by the source's genes, with the columns of one name summed as in the moments."""
+        names, distinct = self.cells.genes.index, self.moments.genes.index
+        if len(names) == len(distinct):
+            return values
+        places = np.arange(len(names)), distinct.get_indexer(names)
+        return values @ sparse.csr_array((np.ones(len(names)), places))

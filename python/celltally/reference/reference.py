@@ -1,0 +1,281 @@
+"""The reference: what every method needs to know of the single cells."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from celltally import _core
+from celltally._utils.arrays import Flags, Floats, PathLike
+from celltally._utils.decisions import note, recording
+from celltally._utils.errors import InputError, check_choice, check_kind, listing
+from celltally._utils.threads import using_threads, workers
+from celltally.data.moments import Moments
+from celltally.io.r.objects import RObject
+
+from .cell_sizes import pooled_sizes, read_cell_sizes
+from .checks import check_moments, infer_unit
+from .clts import CltsSettings, fit_clts
+
+
+class Reference:
+    """The moments of labelled cells, by sample and type, with the scale that CLTS gives them.
+
+    Make one with `from_cells`, `from_profiles` or `load`. It never changes.
+    """
+
+    def __init__(
+        self,
+        moments: Moments,
+        *,
+        unit: str | None = None,
+        cell_sizes: Any = None,
+        settings: CltsSettings | None = None,
+        name: str = "the reference",
+        decisions: Iterable[str] = (),
+    ) -> None:
+        check_moments(moments, has_sizes=cell_sizes is not None)
+        if unit is not None:
+            check_choice("unit", unit, ("umi", "reads"))
+        self.moments = moments
+        self.name = name
+        self.decisions = list(decisions)
+        self.unit = unit or moments.unit or infer_unit(moments)
+        self.settings = settings or CltsSettings()
+        self.cell_sizes = (
+            None if cell_sizes is None else read_cell_sizes(cell_sizes, self.cell_types)
+        )
+        self.clts = fit_clts(moments, self.settings, self.cell_sizes)
+
+    @classmethod
+    def from_cells(
+        cls,
+        cells: Any,
+        *,
+        cell_type: str | None = None,
+        sample: str | None = None,
+        cell_labels: Any = None,
+        layer: str | None = None,
+        unit: str | None = None,
+        cell_sizes: Any = None,
+        same_scale: bool = False,
+        model: str = "proportional",
+        baseline: str | None = None,
+        min_correlation: float | None = None,
+        verbatim: bool = False,
+        client: Any = None,
+        threads: int | None = None,
+    ) -> "Reference":
+        """Read labelled single cells, once and in blocks.
+
+        Args:
+            cells: An AnnData, a file or folder, or a list of them (shards or studies).
+            cell_type: The column of cell type or cluster labels.
+            sample: The column of donors or libraries. Without it the cells are one sample.
+            cell_labels: A table of labels by cell name, for cells that carry none.
+            layer: Where the counts are. By default they are looked for.
+            unit: "umi", or "reads" for a full-length protocol. By default read off the counts.
+            cell_sizes: Each type's relative RNA content, in place of the sizes that CLTS finds.
+            same_scale: Declare that the samples were sequenced to one depth.
+            model: The CLTS model, "proportional" or "affine".
+            baseline: The sample whose scale the others take. By default the best connected.
+            min_correlation: Leave out samples whose sizes correlate less with the baseline's.
+            verbatim: Take the first sample in sorted order as the baseline, as ReDeconv does.
+            client: A Dask client or scheduler address, to sum the cells on its workers.
+            threads: By default, the cores that the process is allowed.
+        """
+        from .assembly import summarize
+
+        labels = {"cell_type": cell_type, "sample": sample, "cell_labels": cell_labels}
+        with using_threads(threads), recording() as record:
+            moments = summarize(cells, **labels, layer=layer, client=client)
+            if verbatim and baseline is None:
+                baseline = min(moments.samples, default=None)
+            settings = CltsSettings(model, baseline, same_scale)
+            name = source_name(cells)
+            built = cls(moments, unit=unit, cell_sizes=cell_sizes, settings=settings, name=name)
+            if min_correlation is not None:
+                built = built._without_discordant_samples(min_correlation)
+        built.decisions = record.decisions
+        return built
+
+    @classmethod
+    def from_profiles(
+        cls,
+        profiles: Any,
+        *,
+        cell_type: str | None = None,
+        sample: str | None = None,
+        cell_labels: Any = None,
+        unit: str | None = None,
+        cell_sizes: Any = None,
+        threads: int | None = None,
+    ) -> "Reference":
+        """Use bulk profiles of sorted cells. Without `cell_sizes` they give RNA fractions only.
+
+        Args:
+            profiles: A table or DataFrame, genes by profiles.
+            cell_type: The column of `cell_labels` that holds the types.
+            sample: The column of `cell_labels` that holds the donors.
+            cell_labels: A table of labels by profile name. Without it the header is the labels.
+            unit: "reads" for read counts, "umi" for values free of gene length, such as TPM.
+            cell_sizes: Each type's relative RNA content.
+            threads: By default, the cores that the process is allowed.
+        """
+        from .assembly import summarize_profiles
+
+        with using_threads(threads), recording() as record:
+            moments = summarize_profiles(
+                profiles, cell_type=cell_type, sample=sample, cell_labels=cell_labels, unit=unit
+            )
+            built = cls(moments, unit=unit, cell_sizes=cell_sizes, name=source_name(profiles))
+        built.decisions = record.decisions
+        return built
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Reference":
+        """Open a reference that `save` wrote."""
+        from .file import read_reference
+
+        return cls(**read_reference(path))
+
+    def save(self, path: PathLike) -> None:
+        """Write the reference as an AnnData file with one row per sample and cell type."""
+        from .file import write_reference
+
+        write_reference(self, path)
+
+    @property
+    def cell_types(self) -> pd.Index:
+        return self.moments.cell_types
+
+    @property
+    def samples(self) -> pd.Index:
+        return self.moments.samples
+
+    @property
+    def genes(self) -> pd.Index:
+        return self.moments.genes.index
+
+    @property
+    def knows_sizes(self) -> bool:
+        """Whether it can give shares of cells, and not only of RNA."""
+        return self.moments.kind != "profiles" or self.cell_sizes is not None
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """Each type's mean total per cell after CLTS."""
+        moments, clts = self.moments, self.clts
+        added = clts.offset * moments.cells * moments.common_genes.sum()
+        return moments.by_type(moments.totals * clts.scale + added) / moments.by_type(moments.cells)
+
+    @property
+    def pooled(self) -> _core.PooledTypes:
+        """Each type's cells, mean and variance per gene after CLTS: types by genes."""
+        engine = self.moments.to_engine()
+        return _core.pool_types(engine, self.clts.scale, self.clts.offset, workers())
+
+    @cached_property
+    def usable_genes(self) -> Flags:
+        """The genes that are expressed somewhere and were measured in every type."""
+        moments = self.moments
+        usable = moments.sums.max(axis=0) > 0
+        if moments.measured is not None:
+            for code in range(len(self.cell_types)):
+                usable &= moments.measured[moments.type_codes == code].any(axis=0)
+        return usable
+
+    def summary(self) -> pd.DataFrame:
+        """Per cell type: its cells, the samples that hold it, and its size."""
+        counts = self.clts.cell_counts
+        sizes = self.sizes if self.knows_sizes else np.nan
+        return pd.DataFrame({"cells": counts.sum(), "samples": (counts > 0).sum(), "size": sizes})
+
+    def revised(
+        self,
+        *,
+        drop_types: Iterable[str] | None = None,
+        merge_types: Mapping[str, Iterable[str]] | None = None,
+        cell_sizes: Any = None,
+    ) -> "Reference":
+        """A reference without some types, with some pooled under a new name, or with new sizes."""
+        dropped = self.named_types(drop_types, "drop_types")
+        if not isinstance(merge_types, Mapping | None):
+            raise InputError("`merge_types` must map each new type's name to the types it pools")
+        if set(dropped) == set(self.cell_types):
+            raise InputError("`drop_types` names all the types of the reference; keep two or more")
+        new_names: dict[str, str] = {}
+        for new, members in (merge_types or {}).items():
+            for old in self.named_types(members, "merge_types"):
+                if new_names.setdefault(old, str(new)) != str(new):
+                    raise InputError(f"`merge_types` puts {old!r} into two types; keep one")
+        if not dropped and not new_names and cell_sizes is None:
+            return self
+
+        moments = self.moments.take(~self.moments.groups["cell_type"].isin(dropped).to_numpy())
+        if cell_sizes is None:
+            cell_sizes = pooled_sizes(self.cell_sizes, moments, new_names)
+        return self.with_moments(moments.relabel(new_names), cell_sizes)
+
+    def with_moments(self, moments: Moments, cell_sizes: Any = None) -> "Reference":
+        """A reference with this one's settings on other moments, as when a donor is left out."""
+        has_baseline = self.settings.baseline in moments.samples
+        return Reference(
+            moments,
+            unit=self.unit,
+            cell_sizes=self.cell_sizes if cell_sizes is None else cell_sizes,
+            settings=self.settings if has_baseline else replace(self.settings, baseline=None),
+            name=self.name,
+            decisions=self.decisions,
+        )
+
+    def named_types(self, names: Iterable[object] | None, option: str) -> list[str]:
+        """The types that the user's `option` names, which must all exist."""
+        several = isinstance(names, Iterable) and not isinstance(names, str)
+        given = [] if names is None else list(map(str, names if several else [names]))
+        if unknown := [name for name in given if name not in self.cell_types]:
+            raise InputError(
+                f"`{option}` names {listing(unknown)}, but the reference's types are "
+                f"{listing(self.cell_types, 30)}"
+            )
+        return given
+
+    def check_has_two_types(self) -> None:
+        """Refuse a reference that leaves nothing to tell apart."""
+        if len(self.cell_types) < 2:
+            raise InputError(
+                f"the reference has only the type {listing(self.cell_types)}; it needs two or more"
+            )
+
+    def _without_discordant_samples(self, min_correlation: float) -> "Reference":
+        check_kind("min_correlation", min_correlation, float)
+        if not -1 <= min_correlation <= 1:
+            raise InputError(f"`min_correlation` must be from -1 to 1, not {min_correlation}")
+        discordant = self.samples[self.clts.fits["correlation"] < min_correlation]
+        kept = self.moments.take(~self.moments.groups["sample"].isin(discordant).to_numpy())
+        if len(lost := self.cell_types.difference(kept.cell_types)):
+            raise InputError(f"`min_correlation` would leave no cells of {listing(lost)}; lower it")
+        if len(discordant):
+            note(f"left out {listing(discordant)}: size correlation under {min_correlation}")
+        self.settings = replace(self.settings, baseline=self.clts.baseline)
+        return self.with_moments(kept)
+
+    def __repr__(self) -> str:
+        rows = "profiles" if self.moments.kind == "profiles" else "cells"
+        return (
+            f"Reference of {self.moments.cells.sum():,.0f} {rows}: {len(self.cell_types)} types, "
+            f"{len(self.samples)} samples, {len(self.genes):,} genes, unit {self.unit}"
+        )
+
+
+def source_name(source: Any) -> str:
+    """An input as run.json records it: its path, or the kind of object."""
+    if isinstance(source, list | tuple):
+        return ", ".join(map(source_name, source))
+    if isinstance(source, RObject):
+        return source.kind
+    return str(source) if isinstance(source, str | os.PathLike) else type(source).__name__

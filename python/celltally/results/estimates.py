@@ -1,0 +1,156 @@
+"""Estimated fractions, and the user's tables about the same samples."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from celltally._utils.decisions import note
+from celltally._utils.errors import InputError, listing
+from celltally.io.output.atomic import located
+from celltally.io.tables.numbers import holds_numbers
+from celltally.io.tables.side_tables import numeric, read_table
+
+from .result import Result
+
+_SAMPLE_COLUMNS = ("sample", "sampleid", "samplename")
+
+
+def read_estimate(estimate: Any, *, rna: bool = False) -> pd.DataFrame:
+    """Samples by types, from a Result, its folder or a table. A refused sample's row is NaN."""
+    if isinstance(estimate, str | os.PathLike) and located(estimate).is_dir():
+        estimate = Result.load(estimate)
+    if isinstance(estimate, Result):
+        return estimate.rna_fractions if rna else estimate.fractions
+    if rna:
+        raise InputError("`rna` chooses between a result's two tables; give the result's folder")
+    return read_shares(read_table(estimate, what="the fractions"), what="the fractions")
+
+
+def read_shares(text: pd.DataFrame, *, what: str) -> pd.DataFrame:
+    """A table of text as amounts of each type in each sample, on the scale that it has."""
+    refuse_repeats(text.index, "sample", what)
+    refuse_repeats(text.columns, "column", what)
+    if text.empty:
+        raise InputError(f"{what} must have a row per sample and a column per cell type")
+    shares = numeric(text.replace(r"\s*%$", "", regex=True), what=what)
+    if len(faults := np.argwhere((shares < 0) | np.isinf(shares))):
+        row, column = faults[0]
+        raise InputError(
+            f"{what} gives {text.columns[column]!r} the share {text.iat[row, column]} in sample "
+            f"{text.index[row]!r}; shares are finite and not negative"
+        )
+    shares.index, shares.columns = shares.index.astype(str), shares.columns.astype(str)
+    return shares.rename_axis(index="sample", columns="cell_type")
+
+
+def share_columns(text: pd.DataFrame, types: Iterable[str], what: str) -> pd.DataFrame:
+    """The table without its empty columns, and those of words that name none of the `types`."""
+    text = text.dropna(axis=1, how="all")
+    has_numbers = [holds_numbers(column.dropna().str.rstrip("%")) for _, column in text.items()]
+    kept = text.columns.map(plain).isin(list(map(plain, types))) | np.array(has_numbers, bool)
+    if not kept.all():
+        note(f"set aside the columns of text in {what}: {listing(text.columns[~kept])}")
+    return text.loc[:, kept]
+
+
+def read_by_sample(source: Any, samples: pd.Index, *, what: str) -> pd.DataFrame:
+    """A table of text with one row for each of `samples`, missing where the source has none.
+
+    The samples may be named in any column, or in the header.
+    """
+    table = _keyed_by(read_table(source, what=what), samples, what)
+    table = table[table.index.isin(samples)]
+    refuse_repeats(table.index, "sample", what)
+    return table.reindex(samples)
+
+
+def _keyed_by(table: pd.DataFrame, samples: pd.Index, what: str) -> pd.DataFrame:
+    keys = [table.index, *(pd.Index(column) for _, column in table.items())]
+    found = np.array([samples.isin(key).sum() for key in keys])
+    if samples.isin(table.columns).sum() > found.max():
+        return table.T
+    if not found.any():
+        raise InputError(
+            f"{what} names none of the samples ({listing(samples, 3)}); "
+            f"its rows are {listing(table.index, 3)}"
+        )
+    # Where samples are numbered, row numbers or ages can pass for their names.
+    declared = [i for i in np.flatnonzero(found) if plain(keys[i].name or "") in _SAMPLE_COLUMNS]
+    best, *rivals = declared[:1] or np.flatnonzero(found == found.max())
+    if rival := next((i for i in rivals if not keys[i].equals(keys[best])), None):
+        raise InputError(
+            f"both {keys[best].name or 'the first column'!r} and {keys[rival].name!r} of {what} "
+            "could name the samples; call the right one 'sample'"
+        )
+    if best == 0:
+        return table
+    others = table.iloc[:, np.arange(table.shape[1]) != best - 1]
+    if table.index.name:
+        others = others.reset_index(allow_duplicates=True)
+    return others.set_axis(keys[best])
+
+
+def plain(name: str) -> str:
+    """A name without what varies as people retype it: case, separators and letter forms."""
+    return re.sub(r"[\s_.]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def respelled(table: pd.DataFrame, wanted: Iterable[str]) -> pd.DataFrame:
+    """The table with each column that plainly means just one of the `wanted` names so named."""
+
+    def by_plain_name(names: Iterable[str]) -> pd.Series:
+        spellings = pd.Series({name: plain(name) for name in names}, dtype=object)
+        single = spellings.drop_duplicates(keep=False)
+        return pd.Series(single.index, single)
+
+    old, new = by_plain_name(table.columns).align(by_plain_name(wanted), join="inner")
+    return table.rename(columns=dict(zip(old, new, strict=True)))
+
+
+def refuse_repeats(names: pd.Index, kind: str, what: str) -> None:
+    """Stop if a name that must stand for one thing occurs twice."""
+    if names.has_duplicates:
+        repeated = names[names.duplicated()].unique()
+        raise InputError(f"{what} has the {kind} {listing(repeated)} twice; keep one")
+
+
+def usable_samples(samples: pd.Index, lacks: dict[str, Any]) -> pd.Index:
+    """The samples that lack nothing. The others are counted under the first thing they lack."""
+    usable = np.ones(len(samples), bool)
+    for lack, flags in lacks.items():
+        if len(names := samples[usable & np.asarray(flags)]):
+            note(f"left out {len(names):,} of {len(samples):,} samples {lack}: {listing(names, 3)}")
+        usable &= ~np.asarray(flags)
+    return samples[usable]
+
+
+def as_names(names: Any) -> list[str]:
+    """None, one name or several, as a list of distinct text."""
+    if names is None:
+        return []
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    return list(dict.fromkeys(map(str, names if several else [names])))
+
+
+def check_names(names: Iterable[str], known: Iterable[str], option: str, what: str) -> None:
+    """Refuse names in the user's `option` that are not among the `known` ones, called `what`."""
+    known = list(known)
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            f"`{option}` names {listing(unknown)}, but {what} are {listing(known, 40)}"
+        )
+
+
+def tidy(**tables: pd.DataFrame) -> pd.DataFrame:
+    """Samples-by-types tables with the same labels, as one row per sample and type."""
+    first = next(iter(tables.values()))
+    labels = {
+        "sample": np.repeat(first.index, first.shape[1]),
+        "cell_type": np.tile(first.columns, len(first)),
+    }
+    return pd.DataFrame(labels | {name: table.to_numpy().ravel() for name, table in tables.items()})

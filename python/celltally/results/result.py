@@ -1,0 +1,76 @@
+"""The answer for a cohort, and the folder that holds it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from celltally._utils.arrays import PathLike
+from celltally._utils.errors import InputError
+from celltally.io.output.table_folder import read_tables, writing_tables
+
+_BY_SAMPLE = ("fractions", "rna_fractions", "samples")
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """Tables are indexed by sample, in the bulk's order. A refused sample's row is NaN."""
+
+    rna_fractions: pd.DataFrame  # samples by types: shares of RNA
+    cell_fractions: pd.DataFrame | None  # None if the reference does not know its cell sizes
+    samples: pd.DataFrame  # status, unexplained, and the method's other diagnostics
+    intervals: pd.DataFrame | None  # sample, cell_type, fraction, lower, upper (90%)
+    run: dict[str, Any]  # version, settings, inputs, decisions and warnings
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # the method's own
+
+    @property
+    def fractions(self) -> pd.DataFrame:
+        """Samples by types: shares of cells."""
+        if self.cell_fractions is None:
+            raise InputError(
+                "sorted profiles do not tell how much RNA a cell holds, so there are only RNA "
+                "fractions; give `cell_sizes` for shares of cells"
+            )
+        return self.cell_fractions
+
+    def save(self, folder: PathLike, *, report: bool = False) -> None:
+        """Write the tables and run.json, whole or not at all.
+
+        Args:
+            folder: Where to. An earlier result there is replaced.
+            report: Also write report.html, one page with the figures, warnings and methods.
+        """
+        by_sample = (self.cell_fractions, self.rna_fractions, self.samples)
+        tables = {
+            name: table.reset_index(allow_duplicates=True)
+            for name, table in zip(_BY_SAMPLE, by_sample, strict=True)
+            if table is not None
+        }
+        tables |= self.tables | ({} if self.intervals is None else {"intervals": self.intervals})
+        with writing_tables(folder, tables, self.run) as draft:
+            if report:
+                from celltally.report import render
+
+                (draft / "report.html").write_text(render(self), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: PathLike) -> "Result":
+        """Open a folder that `save` or the command line wrote."""
+        tables, run = read_tables(folder)
+        if "rna_fractions" not in tables:
+            raise InputError(f"{folder} is not the output of celltally deconvolve")
+        cells, rna, samples = (_indexed(tables.pop(name, None)) for name in _BY_SAMPLE)
+        for table in (cells, rna):
+            if table is not None:
+                table.columns.name = "cell_type"
+        return cls(rna, cells, samples, tables.pop("intervals", None), run, tables)
+
+    def __repr__(self) -> str:
+        what, shown = "cells", self.cell_fractions
+        if shown is None:
+            what, shown = "RNA", self.rna_fractions
+        return f"Shares of {what} by {self.run['settings']['method']}\n{shown.round(3)}"
+
+
+def _indexed(table: pd.DataFrame | None) -> Any:
+    return None if table is None else table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0]))

@@ -1,0 +1,240 @@
+"""Fractions against the traits of a sample sheet: one linear model for each cell type."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from celltally._utils.arrays import Floats, PathLike
+from celltally._utils.decisions import note, recording, warn
+from celltally._utils.errors import InputError, check_choice, listing
+from celltally._utils.limits import check_memory
+from celltally.results.estimates import (
+    as_names,
+    check_names,
+    read_by_sample,
+    read_estimate,
+    refuse_repeats,
+    respelled,
+    tidy,
+    usable_samples,
+)
+from celltally.results.saved import Outcome
+from celltally.results.sheet import as_variable, declared_levels, ordered_levels, without_blanks
+
+CORRECTIONS = ("fdr_bh", "fdr_by", "holm", "bonferroni")
+_SMALLEST_GROUP = 3
+
+
+@dataclass(frozen=True, repr=False)
+class Association(Outcome):
+    """An effect is the change in a fraction (0 to 1) per unit, or a level minus the control."""
+
+    command: ClassVar[str] = "associate"
+
+    # cell_type, trait, level, control, effect, std_error, lower, upper (95%), p_value,
+    # p_adjusted, samples
+    table: pd.DataFrame
+    # sample, cell_type, fraction, adjusted (to the covariates' means), value (of the trait)
+    data: pd.DataFrame
+    trait: str
+    covariates: list[str]
+    continuous: bool  # whether the trait is a number
+
+    @classmethod
+    def load(cls, folder: PathLike) -> Self:
+        """Open a folder that `save` or the command line wrote."""
+        saved = super().load(folder)
+        if saved.continuous:
+            return saved
+        levels = [saved.table["control"].iloc[0], *saved.table["level"].unique()]
+        value = pd.Categorical(saved.data["value"], levels)
+        return replace(saved, data=saved.data.assign(value=value))
+
+    def __repr__(self) -> str:
+        first, sizes = self.table.iloc[0], ["effect", "lower", "upper"]
+        change = "per unit of" if self.continuous else f"from {first['control']!r} in"
+        adjusted = f", adjusted for {', '.join(self.covariates)}" if self.covariates else ""
+        columns = ["cell_type", *([] if self.continuous else ["level"]), *sizes]
+        shown = self.table[[*columns, "p_value", "p_adjusted"]].assign(**100 * self.table[sizes])
+        return (
+            f"Change in percentage points {change} {self.trait}{adjusted} ({first['samples']:,} "
+            f"samples)\n{shown.to_string(index=False, float_format='{:.3g}'.format, na_rep='')}"
+        )
+
+
+def associate(
+    estimate: Any,
+    sheet: Any,
+    *,
+    trait: str,
+    covariates: Iterable[str] = (),
+    categorical: Iterable[str] = (),
+    control: str | None = None,
+    cell_types: Iterable[str] | None = None,
+    rna: bool = False,
+    robust: bool = False,
+    correction: str = "fdr_bh",
+) -> Association:
+    """Test whether each type's fraction differs between groups, or moves with a number.
+
+    Args:
+        estimate: A Result, its folder, or a table of samples by types.
+        sheet: A table with a row per sample.
+        trait: The sheet's column to test: groups or numbers.
+        covariates: The sheet's columns to adjust for: groups or numbers.
+        categorical: Columns that name groups although they hold numbers, such as a batch.
+        control: The trait's group that the others are compared with.
+        cell_types: Test only these.
+        rna: Test shares of RNA, not of cells.
+        robust: Allow for unequal variances (HC3 standard errors).
+        correction: For the number of tests: "fdr_bh", "fdr_by", "holm" or "bonferroni".
+    """
+    trait, covariates, categorical = str(trait), as_names(covariates), as_names(categorical)
+    control, cell_types = None if control is None else str(control), as_names(cell_types)
+    settings = dict(locals())
+    check_choice("correction", correction, CORRECTIONS)
+    with recording() as record:
+        fractions = read_estimate(estimate, rna=rna)
+        all_types = list(fractions.columns)
+        check_names(cell_types, all_types, "cell_types", "the types")
+        fractions = fractions[cell_types or all_types]
+        text = _complete_rows(sheet, fractions, trait, covariates, categorical)
+        variables = _variables(text, declared_levels(sheet, text.columns), categorical, control)
+        table, adjusted = _fit(fractions.loc[text.index], variables, robust, correction)
+        for name, groups in variables.select_dtypes("category").items():
+            _warn_of_small_groups(groups, _SMALLEST_GROUP if name == trait else 2)
+    data = tidy(fraction=fractions.loc[text.index], adjusted=adjusted)
+    data["value"] = variables[trait].array.repeat(fractions.shape[1])
+    run = Association.describe(settings, record) | {"cell_types": all_types}
+    return Association(run, table, data, trait, covariates, data["value"].dtype.kind == "f")
+
+
+def _complete_rows(
+    sheet: Any, fractions: pd.DataFrame, trait: str, covariates: list[str], categorical: list[str]
+) -> pd.DataFrame:
+    """The text of the trait and then the covariates, for the samples that can be used."""
+    what, names = "the sample sheet", [trait, *covariates]
+    if trait in covariates:
+        raise InputError(f"{trait!r} is the `trait`; take it out of `covariates`")
+    table = respelled(read_by_sample(sheet, fractions.index, what=what), [*names, *categorical])
+    options = {"trait": [trait], "covariates": covariates, "categorical": categorical}
+    for option, given in options.items():
+        check_names(given, table.columns, option, "the sheet's columns")
+    refuse_repeats(table[names].columns, "column", what)
+    text = without_blanks(table[names])
+    lacks = {
+        "that have no fractions": fractions.isna().any(axis=1),
+        "that the sheet says nothing of": table.isna().all(axis=1),
+    } | {f"without {name!r}": text[name].isna() for name in names}
+    samples = usable_samples(fractions.index, lacks)
+    if len(samples) < 3:
+        raise InputError(
+            f"only {len(samples)} samples have fractions and {listing(names)}; a test needs three"
+        )
+    return text.loc[samples]
+
+
+def _variables(
+    text: pd.DataFrame, declared: dict[str, list[str]], categorical: list[str], control: str | None
+) -> pd.DataFrame:
+    """Each column as floats, or as a Categorical whose first level is its baseline."""
+    trait = text.columns[0]
+    as_groups = {*categorical, *declared, *([] if control is None else [trait])}
+    variables = {}
+    for name, column in text.items():
+        values = as_variable(column, as_groups)
+        if values.nunique() < 2:
+            raise InputError(
+                f"all {len(text):,} usable samples have the same {name!r} ({column.iloc[0]!r}), "
+                "so it cannot be tested or adjusted for; leave it out"
+            )
+        if values.dtype.kind != "f":
+            baseline = control if name == trait else None
+            levels = ordered_levels(values, declared.get(name, []), baseline)
+            values = values.astype(pd.CategoricalDtype(levels))
+        elif 2 < values.nunique() <= min(8, len(values) / 3):
+            note(f"{name!r} is taken as a number; if it names groups, put it in `categorical`")
+        variables[name] = values
+    return pd.DataFrame(variables)
+
+
+def _warn_of_small_groups(groups: pd.Series, least: int) -> None:
+    sizes = groups.value_counts(sort=False)
+    if len(small := sizes.index[sizes < least]):
+        warn(
+            f"{groups.name!r} has under {least} samples of {listing(small)}, too few to learn from"
+        )
+
+
+def _columns(variable: pd.Series) -> Floats:
+    """A variable's centred columns of the design: itself, or a flag for each later level."""
+    is_number = variable.dtype.kind == "f"
+    columns = variable.to_frame() if is_number else pd.get_dummies(variable, drop_first=True)
+    values = columns.to_numpy(float)
+    return values - values.mean(axis=0)
+
+
+def _design(variables: pd.DataFrame) -> Floats:
+    """The trait's columns, the covariates' and a constant. No text is ever read as a formula."""
+    n_samples = len(variables)
+    n_terms = 1 + sum(1 if v.dtype.kind == "f" else v.nunique() - 1 for _, v in variables.items())
+    if n_samples <= n_terms:
+        raise InputError(
+            f"{n_samples:,} samples are too few for a model of {n_terms:,} terms; "
+            "use fewer groups or `covariates`"
+        )
+    check_memory(48 * n_samples * n_terms, "the model", "use fewer groups or `covariates`")
+    design = np.empty((n_samples, 0))
+    for place, (name, variable) in enumerate(variables.items()):
+        design = np.hstack([design, _columns(variable)])
+        if np.linalg.matrix_rank(design / design.std(axis=0), tol=1e-7) < design.shape[1]:
+            raise InputError(
+                f"the effect of {name!r} cannot be told from that of "
+                f"{listing(variables.columns[:place])}; take it out of `covariates`"
+            )
+    return np.column_stack([design, np.ones(n_samples)])
+
+
+def _fit(
+    fractions: pd.DataFrame, variables: pd.DataFrame, robust: bool, correction: str
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table of effects, and the fractions with the covariates' part taken out."""
+    from statsmodels.regression.linear_model import OLS
+    from statsmodels.stats.multitest import multipletests
+
+    trait, design = variables.iloc[:, 0], _design(variables)
+    control, *levels = [None, None] if trait.dtype.kind == "f" else trait.cat.categories
+    # Columns of one size keep the fit exact when a covariate is, say, a number of reads.
+    sizes = np.sqrt(np.mean(design**2, axis=0))
+    design, tested = design / sizes, slice(len(levels))
+    if robust and (np.linalg.qr(design).Q ** 2).sum(axis=1).max() > 1 - 1e-9:
+        raise InputError("`robust` needs two or more samples in every group of every column")
+    parts, adjusted = [], {}
+    for name, fraction in fractions.items():
+        fit = OLS(fraction.to_numpy(), design).fit(
+            cov_type="HC3" if robust else "nonrobust", use_t=True
+        )
+        adjusted[name] = fraction - design[:, tested.stop : -1] @ fit.params[tested.stop : -1]
+        labels = {"cell_type": name, "trait": trait.name, "level": levels, "control": control}
+        effects = {"effect": 0.0} | dict.fromkeys(
+            ("std_error", "lower", "upper", "p_value"), np.nan
+        )
+        if np.ptp(fraction) > 1e-12:
+            scaled = (fit.params, fit.bse, *fit.conf_int().T)
+            values = [*(column / sizes for column in scaled), fit.pvalues]
+            effects = {key: column[tested] for key, column in zip(effects, values, strict=True)}
+        parts.append(pd.DataFrame(labels | effects))
+
+    table = pd.concat(parts, ignore_index=True).assign(p_adjusted=np.nan, samples=len(fractions))
+    if (varies := table["p_value"].notna()).any():
+        table.loc[varies, "p_adjusted"] = multipletests(
+            table["p_value"][varies], method=correction
+        )[1]
+    if not varies.all():
+        note(
+            f"no test for {listing(table['cell_type'][~varies].unique())}: the same in all samples"
+        )
+    return table, pd.DataFrame(adjusted)

@@ -1,0 +1,97 @@
+"""The reference and its file."""
+
+from pathlib import Path
+
+import anndata
+import h5py
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+
+import celltally as ct
+
+
+def test_summary_gives_cells_samples_and_sizes(toy, toy_reference):
+    summary = toy_reference.summary()
+    assert summary["cells"].to_dict() == toy.cells.obs["cell_type"].value_counts().to_dict()
+    assert (summary["samples"] == 4).all()
+    assert_allclose(summary["size"] / summary["size"]["T cell"], [1.2, 5, 3, 2.2, 1], rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"model": "affine", "baseline": "donor2", "unit": "reads"},
+        {"same_scale": True},
+        {"cell_sizes": {"NK/T": 1, "0": 2, "CD4+ T (naïve)": 3, "NA": 4, "01": 5}},
+    ],
+)
+def test_a_saved_reference_comes_back_whole(toy, tmp_path, options):
+    cells = toy.cells.copy()
+    labels = ["NK/T", "0", "CD4+ T (naïve)", "NA", "01"]
+    cells.obs["cell_type"] = cells.obs["cell_type"].cat.rename_categories(labels)
+    cells.obs.loc["cell1", "cell_type"] = np.nan
+    cells.var["gene_ids"] = [None, *(f"ENSG{number:011d}" for number in range(cells.n_vars - 1))]
+    reference = ct.Reference.from_cells(cells, cell_type="cell_type", sample="donor", **options)
+    reference.save(tmp_path / "reference.h5ad")
+    loaded = ct.Reference.load(tmp_path / "reference.h5ad")
+    assert set(loaded.cell_types) == set(labels)
+    assert_frame_equal(loaded.summary(), reference.summary())
+    assert_frame_equal(loaded.moments.genes.fillna(""), reference.moments.genes.fillna(""))
+    assert_array_equal(loaded.pooled.variance, reference.pooled.variance)
+    for name in ("unit", "settings", "decisions"):
+        assert getattr(loaded, name) == getattr(reference, name)
+
+
+def test_the_file_is_plain_anndata(toy, toy_reference, tmp_path):
+    toy_reference.save(tmp_path / "reference.h5ad")
+    saved = anndata.read_h5ad(tmp_path / "reference.h5ad")
+    assert saved.uns["celltally"]["format_version"] == 1
+    sample, name, cells = saved.obs.iloc[3]
+    members = toy.cells[(toy.cells.obs["donor"] == sample) & (toy.cells.obs["cell_type"] == name)]
+    assert cells == members.n_obs
+    assert_array_equal(saved.X[3], members.X.toarray().sum(axis=0))
+    assert_array_equal(saved.layers["squares"][3], (members.X.toarray() ** 2).sum(axis=0))
+
+
+def test_files_of_format_version_one_still_open():
+    """These were written once and must never be made again."""
+    folder = Path(__file__).parents[1] / "saved" / "version1"
+    reference = ct.Reference.load(folder / "reference.h5ad")
+    assert reference.summary()["cells"].sum() == 300
+    saved = ct.Result.load(folder / "result")
+    again = ct.deconvolve(folder / "bulk.tsv", reference, method="music", unit="tpm")
+    assert_frame_equal(saved.fractions, again.fractions, atol=1e-8)
+
+
+def test_other_files_are_refused_and_never_replaced(toy, toy_reference, tmp_path):
+    path = tmp_path / "reference.h5ad"
+    toy.cells.write_h5ad(path)
+    with pytest.raises(ct.InputError, match="not a saved reference"):
+        ct.Reference.load(path)
+    with pytest.raises(ct.InputError, match="holds other data"):
+        toy_reference.save(path)
+    assert anndata.read_h5ad(path).shape == toy.cells.shape
+    path.write_text("my notes")
+    with pytest.raises(ct.InputError, match="holds other data"):
+        toy_reference.save(path)
+
+
+def test_a_later_or_damaged_file_is_refused(toy_reference, tmp_path):
+    path = tmp_path / "reference.h5ad"
+    toy_reference.save(path)
+    with h5py.File(path, "r+") as file:
+        file["X"][0, 0] = np.nan
+    with pytest.raises(ct.InputError, match=r"reference\.h5ad is damaged"):
+        ct.Reference.load(path)
+    with h5py.File(path, "r+") as file:
+        file["uns/celltally/format_version"][()] = 2
+    with pytest.raises(ct.InputError, match="upgrade celltally"):
+        ct.Reference.load(path)
+
+
+def test_a_full_length_protocol_is_told_from_its_counts(shared, public_reference):
+    names = [path.stem for path in (shared / "data" / "cells").glob("*.h5ad")]
+    assert [name for name in names if public_reference(name).unit == "reads"] == ["segerstolpe"]

@@ -1,0 +1,101 @@
+import html
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import celltally as ct
+from celltally import report
+from celltally._utils.decisions import recording
+from celltally.cli import main
+from celltally.report.methods import describe_methods
+from celltally.results.estimates import tidy
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # as when a layout fails
+MARKUP = "<script>alert('试样')</script>"
+
+
+@pytest.fixture(scope="module")
+def result(toy, toy_reference):
+    bulk = toy.bulk.rename(columns={"S01": MARKUP}).assign(nothing=0.0)
+    with pytest.warns(ct.CelltallyWarning):
+        return ct.deconvolve(bulk, toy_reference, unit="tpm", sums={"<i>": ["B cell", "T cell"]})
+
+
+def test_the_report_is_whole_and_alike_from_a_saved_result(result, tmp_path):
+    result.save(tmp_path / "result", report=True)
+    page = (tmp_path / "result" / "report.html").read_text(encoding="utf-8")
+    assert "<script" not in page and "<i>" not in page
+    assert {link[:5] for link in re.findall(r'(?:src|href)="([^#].*?)"', page)} == {"data:"}
+    text = html.unescape(page).lower()
+    for line in (MARKUP, *result.run["decisions"], *result.run["warnings"]):
+        assert line.lower() in text
+    first = result.intervals.iloc[0, 2:] * 100
+    assert "{:.1f}<small>{:.1f}\N{EN DASH}{:.1f}".format(*first) in page
+    assert "1 of 7 samples got no estimate" in page
+
+    assert main(["report", str(tmp_path / "result"), "--out", str(tmp_path / "again.html")]) == 0
+    again = (tmp_path / "again.html").read_text(encoding="utf-8")
+    assert re.sub('src=".*?"', "", again) == re.sub('src=".*?"', "", page)
+    result.save(tmp_path / "result")
+    assert not (tmp_path / "result" / "report.html").exists()  # it would show the earlier result
+
+
+def test_a_failed_report_leaves_the_earlier_result(result, tmp_path, monkeypatch):
+    result.save(tmp_path)
+    before = {file.name: file.read_bytes() for file in tmp_path.iterdir()}
+    monkeypatch.setattr(report, "render", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        replace(result, cell_fractions=result.fractions / 2).save(tmp_path, report=True)
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_the_shell_writes_a_report_that_names_no_folder(toy, toy_reference, tmp_path):
+    toy_reference.save(tmp_path / "reference.h5ad")
+    toy.bulk.iloc[:, :1].to_csv(tmp_path / "bulk.tsv", sep="\t")
+    inputs = [str(tmp_path / "bulk.tsv"), "--reference", str(tmp_path / "reference.h5ad")]
+    options = ["--unit", "tpm", "--method", "redeconv", "--report", "--out", str(tmp_path / "out")]
+    assert main(["deconvolve", *inputs, *options]) == 0
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "Bulk: bulk.tsv" in page and str(tmp_path) not in page
+
+
+def test_the_report_of_20000_samples_is_small(result):
+    names = pd.Index([f"sample {number}" for number in range(20_000)], name="sample")
+    table = pd.DataFrame(
+        np.random.default_rng(0).dirichlet([2] * 5, 20_000), names, result.fractions.columns
+    )
+    samples = result.samples.iloc[np.arange(20_000) % 7].set_axis(names)
+    bounds = tidy(fraction=table, lower=table / 2, upper=table * 1.2)
+    page = report.render(ct.Result(table, table, samples, bounds, result.run))
+    assert len(page) < 500_000 and "the first 100 of 20,000 samples" in page
+
+
+def test_a_result_without_fractions_still_has_a_report(result):
+    blank = result.fractions * np.nan
+    page = report.render(replace(result, cell_fractions=blank, rna_fractions=blank))
+    assert "<h1>No estimate for 7 samples</h1>" in page
+
+
+@pytest.mark.parametrize(
+    ("options", "said", "unsaid"),
+    [
+        ({}, ["joint method", "CLTS", "estimated from the cohort", "TPM, with no length"], []),
+        ({"cohort": False}, ["on its own"], ["cohort"]),
+        ({"unit": "reads"}, ["read counts and divided by transcript length"], []),
+        ({"drop_types": "B cell"}, ["left out: B cell", "of 4 types"], []),
+        ({"method": "redeconv", "solver": "likelihood"}, ["maximum likelihood"], ["Wang", "90%"]),
+        ({"method": "music", "tree": "auto"}, ["MuSiC", "clustering"], ["CLTS", "Lu "]),
+        ({"method": "nnls", "verbatim": True}, ["exact name"], ["weighted"]),
+    ],
+)
+def test_the_methods_paragraph_follows_the_run(toy, toy_reference, options, said, unsaid):
+    given = {"unit": "tpm", "gene_lengths": pd.Series(1000.0, toy.bulk.index)} | options
+    with recording(silent=True):
+        result = ct.deconvolve(toy.bulk, toy_reference, **given)
+    paragraph, citations = describe_methods(result.run, result)
+    assert [words for words in said if words not in paragraph] == []
+    assert [words for words in unsaid if words in paragraph + "".join(citations)] == []
+    assert len(citations) == len(set(re.findall(r"\w+ et al\. \d{4}", paragraph)))
