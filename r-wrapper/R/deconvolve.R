@@ -4,7 +4,7 @@
 #'   ExpressionSet, SummarizedExperiment, DGEList or tximport list, or the paths of files.
 #' @param reference A reference from [build_reference()], or the file that one was saved to.
 #' @param method `"joint"` (the default), `"redeconv"`, `"music"` or `"nnls"`.
-#' @param unit The bulk's unit: `"tpm"`, `"reads"` or `"umi"`. By default it is read off the data.
+#' @param unit The bulk's unit: `"tpm"`, `"reads"` or `"umi"`. By default it is inferred.
 #' @param ... Further options, as in Python. A table is a data frame or a path.
 #' * `gene_lengths`: a named vector, table or GTF, in place of the bundled lengths.
 #' * `transcript_map`, `orthologs`: tables that give each transcript's gene, or pair the bulk's

@@ -14,7 +14,7 @@
 #' @param layer The assay that holds the raw counts. By default they are looked for: in a Seurat
 #'   object, in the assay `RNA`, whichever is the default assay.
 #' @param ... Further options, as in Python:
-#' * `unit`: `"umi"`, or `"reads"` for a full-length protocol. By default read off the counts.
+#' * `unit`: `"umi"`, or `"reads"` for a full-length protocol. By default it is inferred.
 #' * `cell_sizes`: each type's relative RNA content, as a named vector, in place of CLTS's.
 #' * `same_scale`: `TRUE` declares that the samples were sequenced to one depth.
 #' * `model`: the CLTS model, `"proportional"` or `"affine"`.
@@ -131,7 +131,7 @@ as.data.frame.celltally_reference <- function(x, ...) x$moments$groups
 #'
 #' @param reference A reference from [build_reference()], or the file that one was saved to.
 #' @param ... The thresholds:
-#' * `genes_per_type` (133): how many to keep for each type, lowest level first, then steadiest.
+#' * `genes_per_type` (133): how many to keep for each type, lowest level first, then most stable.
 #' * `max_level` (2): how many other types a gene may fail to separate its type from.
 #' * `max_p` (0.05), `min_fold` (2): what it takes, in Welch's test, to separate two types.
 #' * `against_rest`: `TRUE` tests each type against all other cells pooled.

@@ -31,7 +31,7 @@ object, in the assay \code{RNA}, whichever is the default assay.}
 
 \item{...}{Further options, as in Python:
 \itemize{
-\item \code{unit}: \code{"umi"}, or \code{"reads"} for a full-length protocol. By default read off the counts.
+\item \code{unit}: \code{"umi"}, or \code{"reads"} for a full-length protocol. By default it is inferred.
 \item \code{cell_sizes}: each type's relative RNA content, as a named vector, in place of CLTS's.
 \item \code{same_scale}: \code{TRUE} declares that the samples were sequenced to one depth.
 \item \code{model}: the CLTS model, \code{"proportional"} or \code{"affine"}.

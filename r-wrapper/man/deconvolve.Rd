@@ -14,7 +14,7 @@ ExpressionSet, SummarizedExperiment, DGEList or tximport list, or the paths of f
 
 \item{method}{\code{"joint"} (the default), \code{"redeconv"}, \code{"music"} or \code{"nnls"}.}
 
-\item{unit}{The bulk's unit: \code{"tpm"}, \code{"reads"} or \code{"umi"}. By default it is read off the data.}
+\item{unit}{The bulk's unit: \code{"tpm"}, \code{"reads"} or \code{"umi"}. By default it is inferred.}
 
 \item{...}{Further options, as in Python. A table is a data frame or a path.
 \itemize{
