@@ -84,7 +84,7 @@ associate <- function(estimate, sheet, trait, covariates = NULL, ...) {
 
 #' Differential expression between cell types, under CLTS and under CP10K
 #'
-#' Runs a Wilcoxon test under both normalizations, and marks the genes whose fold change changes sign.
+#' Runs a Wilcoxon test under both normalizations, and marks the log fold changes that change sign.
 #' `compare_normalizations()` does the marking for two results of Seurat's own `FindMarkers`.
 #'
 #' @inheritParams build_reference

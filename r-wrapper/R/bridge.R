@@ -94,9 +94,8 @@ describe_source <- function(x) {
 to_engine <- function(x) {
   if (inherits(x, "celltally_source")) {
     describe_source(x[[1]])
-  } else if (!is.null(attr(x, "engine_class"))) {
-    fields <- to_engine(c(unclass(x)))
-    list(kind = "record", engine_class = attr(x, "engine_class"), fields = fields)
+  } else if (inherits(x, "celltally_record")) {
+    list(kind = "record", tag = tag_of(x), fields = to_engine(c(unclass(x))))
   } else if (length(dim(x)) == 2) {
     c(list(kind = "table"), describe_table(x, share))
   } else if (is.null(x) || is.atomic(x) || is.list(x)) {
@@ -104,6 +103,11 @@ to_engine <- function(x) {
   } else {
     refuse("an object of class ", class(x)[1], " cannot be used as an option")
   }
+}
+
+# Saved objects are known by this alone. Users may have put classes of their own before it.
+tag_of <- function(record) {
+  sub("^celltally_", "", class(record)[match("celltally_record", class(record)) - 1])
 }
 
 # I() keeps a vector of one element a list, as in jsonlite.
@@ -147,9 +151,8 @@ from_engine <- function(x) {
     table = table_from_engine(x),
     record = structure(
       from_engine(x$fields),
-      engine_class = x$engine_class,
       text = x$text,
-      class = c(paste0("celltally_", tolower(sub(".*\\.", "", x$engine_class))), "celltally_record")
+      class = c(paste0("celltally_", x$tag), "celltally_record")
     )
   )
 }

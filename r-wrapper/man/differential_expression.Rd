@@ -50,7 +50,7 @@ A data frame with a row per gene: \code{log2_fold}, \code{p}, \code{p_adjusted} 
 in \verb{_clts} and in \verb{_cp10k}, and \code{flipped}.
 }
 \description{
-Runs a Wilcoxon test under both normalizations, and marks the genes whose fold change changes sign.
+Runs a Wilcoxon test under both normalizations, and marks the log fold changes that change sign.
 \code{compare_normalizations()} does the marking for two results of Seurat's own \code{FindMarkers}.
 }
 \examples{

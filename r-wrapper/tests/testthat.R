@@ -1,1 +1,1 @@
-testthat::test_check("celltally")
+testthat::test_check("celltally", stop_on_warning = TRUE)

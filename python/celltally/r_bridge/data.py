@@ -1,18 +1,19 @@
 """Values on their way between R and Python.
 
 Tables come from R as extract.R describes them, and go back in a like form. A dataclass crosses as
-its fields, so R can keep it in an .rds file and hand it back in another session.
+its fields, so R can keep it in an .rds file and hand it back in another session. Its tag is its
+public name in lower case, which does not change when the class moves to another module.
 """
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, fields, is_dataclass
-from importlib import import_module
+from dataclasses import MISSING, asdict, fields, is_dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+import celltally
 from celltally._utils.decisions import recording
 from celltally._utils.errors import InputError
 from celltally.data.moments import Moments
@@ -35,7 +36,7 @@ def decode(value: Any) -> Any:
             return as_table(value)
         case "object":
             return RObject(_refusing(value["cells"]), _refusing(value["bulk"]), value["class"])
-    return _rebuild(value["engine_class"], decode(value["fields"]))
+    return _rebuild(value["tag"], decode(value["fields"]))
 
 
 def _refusing(describe: Callable[..., Any]) -> Callable[..., Any]:
@@ -48,14 +49,26 @@ def _refusing(describe: Callable[..., Any]) -> Callable[..., Any]:
     return described
 
 
-def _rebuild(engine_class: str, given: dict[str, Any]) -> Any:
-    module, _, name = engine_class.rpartition(".")
-    kind = getattr(import_module(f"celltally.{module}"), name)
+def _rebuild(tag: str, given: dict[str, Any]) -> Any:
+    classes = {name.lower(): name for name in celltally.__all__ if name[0].isupper()}
+    if tag not in classes:
+        raise InputError(f"this version of celltally does not know a celltally_{tag}; upgrade")
+    kind = getattr(celltally, classes[tag])
     if kind is Reference:
         return _rebuild_reference(given)
-    if "fractions" in given and name == "Result":
+    if "fractions" in given and tag == "result":
         given["cell_fractions"] = given["fractions"]
-    return kind(**{field.name: given.get(field.name) for field in fields(kind)})
+    return _from_fields(kind, given)
+
+
+def _from_fields(kind: Any, given: dict[str, Any]) -> Any:
+    """A field that was added after the object was saved takes its default."""
+    known = [
+        field.name
+        for field in fields(kind)
+        if field.name in given or field.default is field.default_factory is MISSING
+    ]
+    return kind(**{name: given.get(name) for name in known})
 
 
 def _rebuild_reference(given: dict[str, Any]) -> Reference:
@@ -70,10 +83,10 @@ def _rebuild_reference(given: dict[str, Any]) -> Reference:
                 raise InputError("the reference's parts do not fit each other; build it again")
     with recording(silent=True):
         return Reference(
-            Moments(**parts),
+            _from_fields(Moments, parts),
             unit=given["unit"],
             cell_sizes=given["cell_sizes"],
-            settings=CltsSettings(**given["settings"]),
+            settings=_from_fields(CltsSettings, given["settings"]),
             name=given["name"],
             decisions=given["decisions"],
         )
@@ -125,10 +138,9 @@ def _encode_record(value: Any) -> dict[str, Any]:
         given = {field.name: getattr(value, field.name) for field in fields(value)}
     if "cell_fractions" in given:
         given = {"fractions": given.pop("cell_fractions"), **given}
-    kind = type(value)
-    engine_class = f"{kind.__module__.removeprefix('celltally.')}.{kind.__name__}"
+    tag = type(value).__name__.lower()
     text = repr(value) if isinstance(value, Outcome) else None
-    return {"kind": "record", "engine_class": engine_class, "fields": encode(given), "text": text}
+    return {"kind": "record", "tag": tag, "fields": encode(given), "text": text}
 
 
 def _encode_table(table: pd.DataFrame) -> dict[str, Any]:

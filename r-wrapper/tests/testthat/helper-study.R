@@ -15,7 +15,7 @@ study <- local({
   made <- NULL
   function() {
     need(has_engine(), "the engine")
-    if (is.null(made)) made <<- toy_study(n_cells = 500, n_genes = 400, n_samples = 8)
+    if (is.null(made)) made <<- toy_study(n_cells = 500, n_genes = 700, n_samples = 8)
     made
   }
 })
@@ -81,3 +81,9 @@ expected_clts <- function(...) {
 }
 
 clts_of <- function(cells, ...) suppressMessages(normalize_clts(cells, "cell_type", "donor", ...))
+
+# Objects that celltally 0.1.0 wrote with saveRDS: see version1/make.R.
+saved <- function(name) {
+  need(has_engine(), "the engine")
+  readRDS(testthat::test_path("version1", paste0(name, ".rds")))
+}

@@ -27,7 +27,7 @@ test_that("a matrix on disk is read in blocks of columns", {
   engine_matrices <- reticulate::import("celltally.io.r.matrices")
   usual <- engine_matrices$BLOCK_VALUES
   withr::defer(engine_matrices$BLOCK_VALUES <- usual) # nolint: object_name_linter.
-  engine_matrices$BLOCK_VALUES <- 400L * 10L # nolint: object_name_linter.
+  engine_matrices$BLOCK_VALUES <- 700L * 10L # nolint: object_name_linter.
   widths <- NULL
   original <- describe_block
   local_mocked_bindings(describe_block = function(block, share) {
@@ -118,8 +118,8 @@ test_that("rare genes that a layer has dropped are zeros, as after JoinLayers", 
 test_that("genes that a layer's study did not measure are not zeros", {
   counts <- study()$cells
   first <- study()$cell_labels$donor == "donor1"
-  merged <- reference_of(merged_studies(counts, 400:61))
-  apart <- reference_of(list(toy_seurat(counts[61:400, first]), toy_seurat(counts[, !first])))
+  merged <- reference_of(merged_studies(counts, 700:61))
+  apart <- reference_of(list(toy_seurat(counts[61:700, first]), toy_seurat(counts[, !first])))
   expect_equal(sum(!merged$moments$measured), 60 * 5)
   expect_equal(
     toy_result(reference = merged, method = "redeconv")$fractions,

@@ -72,7 +72,7 @@ test_that("one name, a cluster number and a named vector are all lists of names"
   for (dropped in list(0, "0", c(first = "0"), factor(0))) {
     result <- toy_result(reference = reference, drop_types = dropped, exclude_genes = "GENE0001")
     expect_equal(colnames(result$fractions), c("1", "2", "3", "4"))
-    expect_equal(result$run$inputs$shared_genes, 399)
+    expect_equal(result$run$inputs$shared_genes, 699)
   }
 })
 

@@ -8,10 +8,9 @@ test_that("kang gives Python's numbers as a split Seurat object, an SCE and a fi
   folder <- withr::local_tempdir()
   program <- "
 import sys, celltally as ct
-from celltally.methods import METHODS
 cells, bulk, folder = sys.argv[1:]
 reference = ct.Reference.from_cells(cells, cell_type='cell_type', sample='sample')
-for method in METHODS:
+for method in ('joint', 'redeconv', 'music', 'nnls'):
     ct.deconvolve(bulk, reference, method=method, unit='tpm').save(f'{folder}/{method}')
 "
   arguments <- shQuote(c("-c", program, file, bulk_file, folder))
