@@ -37,6 +37,7 @@ outputs:
         - anndata >=0.12
         - h5py >=3.10
         - jinja2 >=3.1
+        - lazy-loader >=0.4
         - matplotlib-base >=3.8
         - natsort >=8
         - numpy >=1.26

@@ -7,8 +7,9 @@ from numpy.testing import assert_allclose
 
 import celltally as ct
 from celltally._utils.decisions import recording
-from celltally.genes.lengths import transcript_lengths
 from celltally.genes.matching import check_overlap, match_genes
+from celltally.io.tables.lengths import transcript_lengths
+from celltally.io.tables.side_tables import read_orthologs
 
 HUMAN = pd.DataFrame(
     [
@@ -122,7 +123,9 @@ def test_orthologs_pair_one_to_one(tmp_path, header, order):
     )
     pairs[order].to_csv(path := tmp_path / "orthologs.csv", index=False, header=header)
     for style in ("{symbol}", "{ensembl}"):
-        positions = match_genes(styled(MOUSE, style), styled(HUMAN[::-1], style), orthologs=path)
+        positions = match_genes(
+            styled(MOUSE, style), styled(HUMAN[::-1], style), orthologs=read_orthologs(path)
+        )
         assert list(positions) == [4, 3, -1, 1, 0]
 
 

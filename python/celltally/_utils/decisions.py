@@ -7,16 +7,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from .errors import CelltallyWarning
 
 
+@dataclass(frozen=True)
+class Decision:
+    """Programs go by `kind` and `facts`. The text is for people, and its wording may change."""
+
+    level: Literal["note", "warning"]
+    text: str
+    kind: str
+    facts: dict[str, Any]
+
+
 @dataclass
 class Record:
-    """What was noted and warned of during a piece of work."""
+    """What was noted and warned of during a piece of work, in order."""
 
-    decisions: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    entries: list[Decision] = field(default_factory=list)
+
+    @property
+    def decisions(self) -> list[str]:
+        return [entry.text for entry in self.entries if entry.level == "note"]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [entry.text for entry in self.entries if entry.level == "warning"]
 
 
 class _StandardError(logging.Handler):
@@ -28,7 +46,7 @@ class _StandardError(logging.Handler):
 
 logger = logging.getLogger("celltally")
 logger.addHandler(_StandardError())
-logger.setLevel(logging.INFO)
+logger.setLevel(logger.level or logging.INFO)  # the user may have set one before this import
 logger.propagate = False
 
 _records: ContextVar[tuple[Record, ...]] = ContextVar("records", default=())
@@ -53,17 +71,21 @@ def is_silent() -> bool:
     return _silent.get() or not logger.isEnabledFor(logging.INFO)
 
 
-def note(text: str) -> None:
-    """Report a decision."""
-    for record in _records.get():
-        record.decisions.append(text)
-    if not is_silent():
-        logger.info(text)
+def note(text: str, kind: str = "other", /, **facts: Any) -> None:
+    """Report a decision, as in `note("took the bulk as TPM", "bulk_unit", unit="tpm")`."""
+    announce(Decision("note", text, kind, facts))
 
 
-def warn(text: str) -> None:
+def warn(text: str, kind: str = "other", /, **facts: Any) -> None:
     """Report something to distrust."""
+    announce(Decision("warning", text, kind, facts))
+
+
+def announce(decision: Decision) -> None:
+    """Add a decision to the open records, and show its text."""
     for record in _records.get():
-        record.warnings.append(text)
-    if not _silent.get():
-        warnings.warn(text, CelltallyWarning, stacklevel=2)
+        record.entries.append(decision)
+    if decision.level == "note" and not is_silent():
+        logger.info(decision.text)
+    elif decision.level == "warning" and not _silent.get():
+        warnings.warn(decision.text, CelltallyWarning, stacklevel=3)

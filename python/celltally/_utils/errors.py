@@ -1,5 +1,6 @@
 """What celltally raises and warns with."""
 
+import re
 from collections.abc import Collection, Iterable
 from itertools import islice
 from numbers import Real
@@ -35,3 +36,8 @@ def check_kind(option: str, value: object, kind: object) -> None:
     if kind in (int, float) and (not isinstance(value, Real) or (kind is int and value % 1)):
         whole = "whole " if kind is int else ""
         raise InputError(f"`{option}` must be a {whole}number, not {value!r}")
+
+
+def with_flags(text: str) -> str:
+    """A text with the options that it names written as flags of the shell."""
+    return re.sub(r"`([a-z_]+)`", lambda found: "--" + found[1].replace("_", "-"), text)

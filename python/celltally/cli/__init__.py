@@ -1,8 +1,10 @@
-"""The command line. Each command is a module with `add_arguments(parser)` and `run(options)`."""
+"""The command line: arguments in, files and an exit code out.
+
+Each command is a module with `add_arguments(parser)` and `run(options)`.
+"""
 
 import argparse
 import logging
-import re
 import signal
 import sys
 import warnings
@@ -12,7 +14,7 @@ from typing import Any, NoReturn
 
 from celltally import __version__
 from celltally._utils.decisions import logger
-from celltally._utils.errors import CelltallyWarning, InputError
+from celltally._utils.errors import CelltallyWarning, InputError, with_flags
 
 COMMANDS = {
     "deconvolve": "estimate the cell type fractions of bulk samples",
@@ -36,7 +38,8 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"error: {message}; see '{self.prog} --help'\n")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
+    """Only the `chosen` command is imported and given its arguments, which keeps start-up quick."""
     parser = _Parser(
         prog="celltally",
         description="Cell type fractions in bulk RNA-seq, from a labelled single-cell reference.",
@@ -45,15 +48,14 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"celltally {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        module = import_module(f".{name}", __name__)
         # An option that is not given is not passed on, so every default lives in the Python API.
         command = commands.add_parser(
-            name,
-            help=summary,
-            description=module.__doc__,
-            argument_default=argparse.SUPPRESS,
-            allow_abbrev=False,
+            name, help=summary, argument_default=argparse.SUPPRESS, allow_abbrev=False
         )
+        if name != chosen:
+            continue
+        module = import_module(f".{name}", __name__)
+        command.description = module.__doc__
         module.add_arguments(command)
         command.add_argument("--quiet", action="store_true", help="print only warnings and errors")
         command.set_defaults(run=module.run)
@@ -62,7 +64,13 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    options = vars(build_parser().parse_args(arguments))
+    arguments = sys.argv[1:] if arguments is None else arguments
+    chosen = next((word for word in arguments if not word.startswith("-")), None)
+    try:
+        options = vars(build_parser(chosen).parse_args(arguments))
+    except KeyboardInterrupt:  # while the command's libraries load
+        _report("error", "interrupted")
+        return 130
     run: Callable[[dict[str, Any]], None] = options.pop("run")
     level = logger.level
     if options.pop("quiet", False):
@@ -92,13 +100,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _report(severity: str, message: object) -> None:
-    print(f"{severity}: {_with_flags(' '.join(str(message).splitlines()))}", file=sys.stderr)
+    print(f"{severity}: {with_flags(' '.join(str(message).splitlines()))}", file=sys.stderr)
 
 
 def _name_flags(record: logging.LogRecord) -> bool:
-    record.msg = _with_flags(record.msg)
+    record.msg = with_flags(record.msg)
     return True
-
-
-def _with_flags(text: str) -> str:
-    return re.sub(r"`([a-z_]+)`", lambda found: "--" + found[1].replace("_", "-"), text)

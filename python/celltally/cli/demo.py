@@ -5,7 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from celltally import __version__
+from celltally.datasets.toy import toy_study
+from celltally.deconvolution.pipeline import deconvolve
 from celltally.io.output.atomic import replacing_folder
+from celltally.reference.reference import Reference
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,10 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> None:
-    from celltally.datasets.toy import toy_study
-    from celltally.deconvolution.pipeline import deconvolve
-    from celltally.reference.reference import Reference
-
     out, study = Path(options["out"]), toy_study()
     with replacing_folder(out, {"version": __version__, "command": "demo"}) as draft:
         study.cells.write_h5ad(draft / "cells.h5ad")

@@ -5,8 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from celltally._utils.decisions import note
+from celltally.normalization.normalized import normalize
 
-from .arguments import add_clts_arguments, add_label_arguments, add_threads
+from .arguments import (
+    add_label_arguments,
+    add_options,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,16 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=".h5ad: the input with a new layer 'clts'; .tsv or .csv: the values, genes in rows",
     )
     add("--diagnostics", metavar="DIR", help="for the tables of the fit (default: FILE_clts)")
-    add("--cell-sizes", metavar="TABLE", help="each type's relative RNA content: type, size")
-    add("--verbatim", action="store_true", help="take the first sample as baseline, like ReDeconv")
-    add_threads(parser)
     add_label_arguments(parser)
-    add_clts_arguments(parser)
+    add_options(parser, normalize)
 
 
 def run(options: dict[str, Any]) -> None:
-    from celltally.normalization.normalized import normalize
-
     out = Path(options["out"])
     stem = Path(out.name.removesuffix(".gz")).stem
     diagnostics = options.setdefault("diagnostics", out.parent / f"{stem}_clts")

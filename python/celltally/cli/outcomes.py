@@ -8,9 +8,8 @@ from celltally._utils.decisions import is_silent, note
 
 
 def add_estimate_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("estimate", metavar="RESULT", help="a folder from deconvolve, or a table of fractions")
-    add("--rna", action="store_true", help="use the result's shares of RNA, not of cells")
+    about = "a folder from deconvolve, or a table of fractions"
+    parser.add_argument("estimate", metavar="RESULT", help=about)
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:

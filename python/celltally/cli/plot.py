@@ -1,14 +1,19 @@
 """Draw a figure from a saved result, reference or analysis."""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
+from celltally import plotting
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError
+from celltally._utils.options import options_of, take
 from celltally.io.output.atomic import refuse_to_overwrite, replacing_file
 from celltally.plotting import FIGURES, plot
 
-from .arguments import take
+from .arguments import (
+    add_options,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,21 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="FILE", help=".png, .pdf, .svg, .tiff or .jpg")
     add("--data", metavar="FILE", help="also write what the figure shows, as a tidy table")
     add("--dpi", type=float, metavar="N", help="dots per inch (default: 300)")
-    add = parser.add_argument_group("for the figures that take them").add_argument
-    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    add("--cell-types", **several, metavar="TYPE", help="show only these types")
-    add("--samples", **several, metavar="SAMPLE", help="show only these samples")
-    add("--rna", action="store_true", help="shares of RNA, not of cells")
-    add("--colors", **several, type=_color, metavar="TYPE=COLOR", help="as in B=#0072b2")
-    add("--sheet", metavar="TABLE", help="the sample sheet")
-    add("--group", metavar="COLUMN", help="the sheet's column of groups")
-    add("--trait", metavar="COLUMN", help="the sheet's column of numbers")
-    add("--control", metavar="GROUP", help="the group that the others are compared with")
-    add("--covariates", **several, metavar="COLUMN", help="adjust for these columns")
-    add("--categorical", **several, metavar="COLUMN", help="covariates whose numbers are names")
-    add("--truth", metavar="TABLE", help="the known shares, samples by types")
-    add("--method", metavar="NAME", help="which of a validation's methods (default: the first)")
-    add("--genes-per-type", type=int, metavar="N", help="signature genes to show")
+    group = parser.add_argument_group("for the figures that take them")
+    colors: dict[str, Any] = {"nargs": "+", "action": "extend", "type": _color}
+    group.add_argument("--colors", **colors, metavar="TYPE=COLOR", help="as in B=#0072b2")
+    for name in FIGURES:
+        own = options_of(getattr(plotting, name))
+        add_options(group, {key: replace(option, default=None) for key, option in own.items()})
 
 
 def _color(text: str) -> tuple[str, str]:

@@ -6,15 +6,13 @@ from typing import Any
 from celltally._utils.decisions import is_silent
 from celltally.io.output.atomic import refuse_to_overwrite
 
-from .arguments import add_reference_arguments, add_threads, load_revised_reference
+from .arguments import add_reference_arguments, load_revised_reference
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("cells", nargs="+", metavar="CELLS", help=".h5ad, .zarr, 10x, .rds or a text matrix")
     add("--out", required=True, metavar="FILE", help="the reference to write, an .h5ad file")
-    add("--verbatim", action="store_true", help="take the first sample as baseline, like ReDeconv")
-    add_threads(parser)
     add_reference_arguments(parser)
 
 

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from celltally._utils.decisions import note
+from celltally.report import write_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +13,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> None:
-    from celltally.report import write_report
-
     write_report(options["result"], options["out"])
     note(f"wrote {options['out']}")

@@ -3,6 +3,11 @@
 import argparse
 from typing import Any
 
+from celltally.evaluation.scoring import score
+
+from .arguments import (
+    add_options,
+)
 from .outcomes import add_estimate_arguments, add_output_arguments, deliver
 
 
@@ -10,12 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_estimate_arguments(parser)
     add("--truth", required=True, metavar="TABLE", help="samples by types: fractions or percent")
-    add("--groups", metavar="TABLE", help="types of either table to sum first: type, group")
-    add("--drop-types", nargs="+", action="extend", metavar="TYPE", help="of either table")
+    add_options(parser, score)
     add_output_arguments(parser)
 
 
 def run(options: dict[str, Any]) -> None:
-    from celltally.evaluation.scoring import score
-
     deliver(score, options, "against_truth")

@@ -4,14 +4,14 @@ import argparse
 from typing import Any
 
 from celltally._utils.decisions import note
+from celltally._utils.options import take
+from celltally.deconvolution.signatures import signature
 from celltally.io.output.atomic import refuse_to_overwrite, replacing_file
 
 from .arguments import (
+    add_options,
     add_reference_arguments,
-    add_screen_arguments,
-    add_threads,
     load_revised_reference,
-    take,
 )
 
 
@@ -20,15 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("reference", nargs="+", metavar="REFERENCE", help="labelled cells, or a saved reference")
     add("--out", required=True, metavar="FILE", help="the table to write, in ReDeconv's layout")
     add("--markers", metavar="FILE", help="also write each gene's type, level and rank")
-    add("--verbatim", action="store_true", help="take the first sample as baseline, like ReDeconv")
-    add_threads(parser)
-    add_screen_arguments(parser.add_argument_group("the screen"))
+    add_options(parser, signature)
     add_reference_arguments(parser)
 
 
 def run(options: dict[str, Any]) -> None:
-    from celltally.deconvolution.signatures import signature
-
     outputs, paths = take(options, "out", "markers"), options.pop("reference")
     for path in outputs.values():
         refuse_to_overwrite(path, [*paths, *options.values()])

@@ -1,76 +1,87 @@
 """From a bulk cohort and a reference to a result."""
 
-import os
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Annotated, Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from celltally import __version__
 from celltally._utils.arrays import Floats, Integers, PathLike
-from celltally._utils.decisions import note, recording, warn
-from celltally._utils.errors import InputError, check_choice, check_kind, listing
+from celltally._utils.decisions import Decision, Record, note, recording, warn
+from celltally._utils.errors import InputError, listing
+from celltally._utils.options import (
+    BulkUnit,
+    File,
+    Table,
+    TypeGroups,
+    Types,
+    check_options,
+    options_of,
+    passes_on,
+)
 from celltally._utils.threads import using_threads
 from celltally.data.bulk import Bulk
 from celltally.genes.matching import check_overlap, match_genes
 from celltally.io.bulk.reader import read_bulk
+from celltally.io.tables.side_tables import read_orthologs
 from celltally.reference.checks import warn_of_weak_types
-from celltally.reference.reference import Reference
-from celltally.results.provenance import describe_inputs, describe_settings
+from celltally.reference.opening import as_reference
+from celltally.reference.reference import Reference, source_name
+from celltally.results.estimates import long_table
+from celltally.results.provenance import describe_record, describe_settings
 from celltally.results.result import Result
 
-from .methods import DEFAULT_METHOD, load_method
+from .methods import DEFAULT_METHOD, METHOD_OPTIONS, Method, MethodOptions, load_method
 from .methods.base import FEW_GENES, Fit
 from .methods.tissue_check import warn_of_wrong_tissue
 from .problem import Problem, named_genes
 from .units import length_factors
 
 
+@passes_on({f"With method {name}": options for name, options in METHOD_OPTIONS.items()})
 def deconvolve(
     bulk: Any,
     reference: Reference | PathLike,
     *,
-    method: str = DEFAULT_METHOD,
-    unit: str | None = None,
-    gene_lengths: Any = None,
-    transcript_map: Any = None,
-    orthologs: Any = None,
-    undo_log: Any = None,
+    method: Method = DEFAULT_METHOD,
+    unit: BulkUnit | None = None,
+    gene_lengths: File = None,
+    transcript_map: File = None,
+    orthologs: Table = None,
+    undo_log: Annotated[Any, "BASE"] = None,
     genes: Iterable[str] | PathLike | None = None,
     exclude_genes: Iterable[str] | PathLike | None = None,
-    drop_types: Iterable[str] | None = None,
-    merge_types: Mapping[str, Iterable[str]] | None = None,
-    cell_sizes: Any = None,
+    drop_types: Types | None = None,
+    merge_types: TypeGroups | None = None,
+    cell_sizes: Table = None,
     verbatim: bool = False,
     threads: int | None = None,
-    **options: Any,
+    **options: Unpack[MethodOptions],
 ) -> Result:
     """Estimate the share of each cell type in each bulk sample.
 
     Args:
         bulk: A file, a list of files, a DataFrame of genes by samples, a Series or an AnnData.
         reference: A Reference, or the file that one was saved to.
-        method: "joint", "redeconv", "music" or "nnls".
-        unit: The bulk's unit: "tpm", "reads" or "umi". By default it is read off the data.
+        method: How to fit: celltally's own method, ReDeconv, MuSiC or plain least squares.
+        unit: The bulk's unit. By default it is inferred from the data.
         gene_lengths: A table or GTF, in place of the file's own lengths and the bundled ones.
         transcript_map: A table or GTF that gives each transcript's gene.
         orthologs: A table that pairs the bulk's genes with those of the reference's species.
-        undo_log: The base of the logarithm that the bulk's values went through.
+        undo_log: The bulk's values are log(1 + x) in this base: 2, e or 10.
         genes: Use only these genes: names, or a file with one a line.
         exclude_genes: Leave these genes out.
         drop_types: Cell types to leave out of the reference.
-        merge_types: Cell types to pool before the fit, as {new name: [types]}.
+        merge_types: Cell types to pool before the fit, listed under each new name.
         cell_sizes: Each type's relative RNA content, in place of the reference's own.
         verbatim: Take the inputs as the original programs do: exact names, no length correction.
         threads: By default, the cores that the process is allowed.
-        **options: The method's own options, which the manual lists.
     """
     settings = {name: value for name, value in locals().items() if name not in _NOT_SETTINGS}
+    check_options(options_of(deconvolve), settings)
     module, method_options = load_method(method, options)
-    check_kind("verbatim", verbatim, bool)
-    if unit is not None:
-        check_choice("unit", unit, ("tpm", "reads", "umi"))
     with using_threads(threads), recording() as record:
         reference = as_reference(reference).revised(
             drop_types=drop_types, merge_types=merge_types, cell_sizes=cell_sizes
@@ -85,7 +96,7 @@ def deconvolve(
             unit=unit,
         )
         positions = match_genes(
-            table.genes, reference_genes, verbatim=verbatim, orthologs=orthologs
+            table.genes, reference_genes, verbatim=verbatim, orthologs=read_orthologs(orthologs)
         )
         check_overlap(positions, table.genes, reference_genes)
         shared = _shared_genes(reference, positions, genes, exclude_genes, verbatim)
@@ -94,15 +105,15 @@ def deconvolve(
         pooled, factors = reference.pooled, np.ones(len(positions))
         warn_of_weak_types(reference.moments, pooled)
         if not verbatim:
-            if orthologs is not None and not (unit := unit or table.unit):
+            if orthologs is not None and not (unit or table.unit):
                 raise InputError(
-                    "across species the bulk's unit cannot be read off the data; "
+                    "across species the bulk's unit cannot be inferred; "
                     "give `unit` (tpm, reads or umi)"
                 )
             profiles = pooled.mean.T / reference.sizes
             factors, settings["unit"] = length_factors(
                 *(table, positions, reference_genes, profiles, reference.unit),
-                unit=unit,
+                unit=unit or (table.unit if orthologs is not None else None),
                 gene_lengths=gene_lengths,
             )
         problem = Problem(reference, table, columns, positions, factors, shared, verbatim)
@@ -110,28 +121,17 @@ def deconvolve(
         if method != "joint" and not verbatim:
             warn_of_wrong_tissue(problem)
         samples = _sample_table(problem, fit, missing)
+    earlier = [Decision("note", line, "reference", {}) for line in reference.decisions]
     run = {
         "version": __version__,
         "settings": describe_settings(settings | vars(method_options)),
-        "inputs": describe_inputs(bulk, problem),
-        "decisions": reference.decisions + record.decisions,
-        "warnings": record.warnings,
+        "inputs": _describe_inputs(bulk, problem),
+        **describe_record(Record([*earlier, *record.entries])),
     }
     return _assemble(problem, fit, samples, run)
 
 
 _NOT_SETTINGS = ("bulk", "reference", "options")
-
-
-def as_reference(reference: Any) -> Reference:
-    """A Reference as it is, or the one saved at a path."""
-    if isinstance(reference, str | os.PathLike):
-        return Reference.load(reference)
-    if not isinstance(reference, Reference):
-        raise InputError(
-            f"the reference is a {type(reference).__name__}; build one with Reference.from_cells"
-        )
-    return reference
 
 
 def _shared_genes(
@@ -211,11 +211,28 @@ def _assemble(problem: Problem, fit: Fit, samples: pd.DataFrame, run: dict[str, 
         return Result(rna, None, samples, None, run, fit.tables)
     cells, intervals = shares(fit.amounts), None
     if fit.bounds is not None:
-        lower, upper = (for_all_samples(bound).ravel() for bound in fit.bounds)
-        labels = {
-            "sample": np.repeat(samples.index, len(types)),
-            "cell_type": np.tile(types, len(samples)),
-        }
-        fractions = cells.to_numpy().ravel()
-        intervals = pd.DataFrame({**labels, "fraction": fractions, "lower": lower, "upper": upper})
+        lower, upper = map(for_all_samples, fit.bounds)
+        intervals = long_table(samples.index, types, fraction=cells, lower=lower, upper=upper)
     return Result(rna, cells, samples, intervals, run, fit.tables)
+
+
+def _describe_inputs(bulk: Any, problem: Problem) -> dict[str, Any]:
+    reference = problem.reference
+    return {
+        "bulk": {
+            "source": source_name(bulk),
+            "samples": len(problem.bulk.samples),
+            "genes": len(problem.bulk.genes),
+        },
+        "reference": {
+            "source": reference.name,
+            "kind": reference.moments.kind,
+            "unit": reference.unit,
+            "samples": len(reference.samples),
+            "genes": len(reference.genes),
+            "clts": asdict(reference.settings) | {"baseline": reference.clts.baseline},
+            "given_cell_sizes": reference.cell_sizes is not None,
+            "cell_types": describe_settings(reference.summary().to_dict("index")),
+        },
+        "shared_genes": len(problem.genes),
+    }

@@ -1,6 +1,7 @@
 """ReDeconv's signature: genes that are high in one type and stable there."""
 
 from dataclasses import dataclass
+from typing import TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from celltally import _core
 from celltally._utils.arrays import Flags, PathLike
 from celltally._utils.errors import InputError, listing
+from celltally._utils.options import check_options, options_of, passes_on
 from celltally._utils.threads import using_threads, workers
 from celltally.io.output.atomic import replacing_file
 from celltally.io.tables.side_tables import numeric, read_table
@@ -52,7 +54,15 @@ class Signature:
 
 @dataclass(frozen=True)
 class Screen:
-    """The thresholds that signature genes must pass; `signature` explains them."""
+    """The thresholds that signature genes must pass.
+
+    Attributes:
+        genes_per_type: Signature genes to keep for each type: lowest level first, then most stable.
+        max_level: How many other types a gene may fail to separate its type from.
+        max_p: The largest p-value of Welch's test that separates two types.
+        min_fold: The smallest ratio of means that separates two types.
+        against_rest: Test each type against all other cells pooled, not against each type.
+    """
 
     genes_per_type: int = 133
     max_level: int = 2
@@ -96,28 +106,27 @@ class Screen:
         )
 
 
+class ScreenOptions(TypedDict, total=False):
+    """The fields of `Screen`, as type checkers need them."""
+
+    genes_per_type: int
+    max_level: int
+    max_p: float
+    min_fold: float
+    against_rest: bool
+
+
+@passes_on({"Options": options_of(Screen)})
 def signature(
-    reference: Reference,
-    *,
-    genes_per_type: int = Screen.genes_per_type,
-    max_level: int = Screen.max_level,
-    max_p: float = Screen.max_p,
-    min_fold: float = Screen.min_fold,
-    against_rest: bool = Screen.against_rest,
-    threads: int | None = None,
+    reference: Reference, *, threads: int | None = None, **options: Unpack[ScreenOptions]
 ) -> Signature:
     """Choose signature genes as ReDeconv does.
 
     Args:
         reference: The reference.
-        genes_per_type: How many to keep for each type: lowest level first, then steadiest.
-        max_level: How many other types a gene may fail to separate its type from.
-        max_p: The largest p-value of Welch's test that separates two types.
-        min_fold: The smallest ratio of means that separates two types.
-        against_rest: Test each type against all other cells pooled, not against each type.
         threads: By default, the cores that the process is allowed.
     """
     reference.check_has_two_types()
-    screen = Screen(genes_per_type, max_level, max_p, min_fold, against_rest)
+    check_options(options_of(Screen), options)
     with using_threads(threads):
-        return screen.apply(reference, reference.usable_genes)
+        return Screen(**options).apply(reference, reference.usable_genes)

@@ -11,7 +11,7 @@ from celltally._utils.decisions import note, warn
 from celltally._utils.errors import InputError, listing
 from celltally.data.bulk import Bulk
 from celltally.genes.length_trend import LengthTrend, length_trend
-from celltally.genes.lengths import is_bundled, transcript_lengths
+from celltally.io.tables.lengths import is_bundled, transcript_lengths
 
 _WORDS = {"tpm": "TPM", "reads": "read counts", "umi": "UMI counts"}
 _LEAST_KNOWN = 0.5  # of the matched genes, to have a length

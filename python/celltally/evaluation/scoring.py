@@ -1,6 +1,6 @@
 """Estimated fractions against known ones."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,9 +9,9 @@ import pandas as pd
 
 from celltally._utils.decisions import note, recording
 from celltally._utils.errors import InputError, listing
+from celltally._utils.options import Table, Types, as_names
 from celltally.io.tables.side_tables import read_table
 from celltally.results.estimates import (
-    as_names,
     check_names,
     plain,
     read_by_sample,
@@ -49,8 +49,8 @@ def score(
     estimate: Any,
     truth: Any,
     *,
-    groups: Any = None,
-    drop_types: Iterable[str] | None = None,
+    groups: Table = None,
+    drop_types: Types | None = None,
     rna: bool = False,
 ) -> Score:
     """Compare estimated with known fractions, both rescaled to one over the types they share.

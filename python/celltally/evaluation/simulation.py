@@ -1,30 +1,34 @@
 """Bulk samples of known composition, made by summing single cells."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from celltally._utils.arrays import Floats, Integers
 from celltally._utils.decisions import note, recording
-from celltally._utils.errors import InputError, check_choice, listing
+from celltally._utils.errors import InputError, listing
+from celltally._utils.options import (
+    BulkUnit,
+    File,
+    LabelColumn,
+    ReferenceUnit,
+    Samples,
+    Table,
+    as_names,
+    check_options,
+    options_of,
+)
 from celltally._utils.threads import using_threads
 from celltally.data.moments import Moments
 from celltally.io.tables.side_tables import read_table
 from celltally.reference.checks import infer_unit
 from celltally.reference.pool import Pool
 from celltally.reference.sources import open_single_cells
-from celltally.results.estimates import (
-    as_names,
-    check_names,
-    plain,
-    read_shares,
-    respelled,
-    share_columns,
-)
+from celltally.results.estimates import check_names, plain, read_shares, respelled, share_columns
 from celltally.results.saved import Outcome
 
 from .mixing import Mixtures, check_room, random_shares, whole_number
@@ -56,17 +60,17 @@ class Simulation(Outcome):
 def simulate_bulk(
     cells: Any,
     *,
-    cell_type: str | None = None,
-    sample: str | None = None,
-    cell_labels: Any = None,
-    layer: str | None = None,
-    fractions: Any = "random",
+    cell_type: LabelColumn | None = None,
+    sample: LabelColumn | None = None,
+    cell_labels: Table = None,
+    layer: str | Sequence[str] | None = None,
+    fractions: Annotated[Any, "HOW"] = "random",
     n_mixtures: int = 100,
     n_cells: int = 1000,
-    donors: Iterable[str] | None = None,
-    unit: str | None = None,
-    reference_unit: str | None = None,
-    gene_lengths: Any = None,
+    donors: Samples | None = None,
+    unit: BulkUnit | None = None,
+    reference_unit: ReferenceUnit | None = None,
+    gene_lengths: File = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> Simulation:
@@ -83,17 +87,14 @@ def simulate_bulk(
         n_mixtures: How many to make, unless `fractions` is "observed" or a table.
         n_cells: Cells in a mixture, drawn with replacement.
         donors: Take cells only from these. They take turns.
-        unit: "reads", "tpm" or "umi". By default the sums stay as they are.
-        reference_unit: The cells' own unit, "umi" or "reads". By default read off the counts.
+        unit: The unit of the mixtures. By default the sums stay as they are.
+        reference_unit: The cells' own unit. By default inferred from the counts.
         gene_lengths: A table or GTF, in place of the bundled lengths.
         seed: The same seed gives the same mixtures.
         threads: By default, the cores that the process is allowed.
     """
     settings = dict(locals())
-    if unit is not None:
-        check_choice("unit", unit, ("tpm", "reads", "umi"))
-    if reference_unit is not None:
-        check_choice("reference_unit", reference_unit, ("umi", "reads"))
+    check_options(options_of(simulate_bulk), settings)
     sizes = whole_number("n_mixtures", n_mixtures), whole_number("n_cells", n_cells)
     random = np.random.default_rng(whole_number("seed", seed, 0))
     labels = {"cell_type": cell_type, "sample": sample, "cell_labels": cell_labels, "layer": layer}
@@ -102,18 +103,20 @@ def simulate_bulk(
         if pool.moments.kind == "normalized":
             raise InputError("normalized cells have lost their sizes; give the raw counts")
         own_unit = reference_unit or pool.moments.unit or infer_unit(pool.moments)
-        unit = unit or own_unit
-        factors = _length_factors(pool.moments, own_unit, unit, gene_lengths)
+        made_in = unit or own_unit
+        factors = _length_factors(pool.moments, own_unit, made_in, gene_lengths)
 
         check_names(as_names(donors), pool.moments.samples, "donors", "the samples")
         held = pool.cell_counts.loc[as_names(donors) or slice(None)] > 0
         donor_of, mixtures = _design(pool, held, fractions, *sizes, random)
         bulk = pd.DataFrame(mixtures.expression().T, pool.moments.genes.index, donor_of.index)
-    bulk = _in_unit(bulk, factors, unit).rename_axis(index="gene", columns=None)
+    bulk = _in_unit(bulk, factors, made_in).rename_axis(index="gene", columns=None)
     numbers, rna = (mixtures.by_type(each).set_axis(donor_of.index) for each in (1.0, pool.totals))
     samples = pd.DataFrame({"donor": donor_of, "cells": numbers.sum(axis=1).astype(int)})
     truth, rna_truth = (table.div(table.sum(axis=1), axis=0) for table in (numbers, rna))
-    return Simulation(Simulation.describe(settings, record), bulk, truth, rna_truth, samples, unit)
+    return Simulation(
+        Simulation.describe(settings, record), bulk, truth, rna_truth, samples, made_in
+    )
 
 
 def _design(
@@ -187,7 +190,7 @@ def _length_factors(moments: Moments, own_unit: str, unit: str, gene_lengths: An
     """What turns molecules into reads, or reads into molecules. NaN for an unknown length."""
     if (unit == "reads") == (own_unit == "reads"):
         return None
-    from celltally.genes.lengths import transcript_lengths
+    from celltally.io.tables.lengths import transcript_lengths
 
     reads_per_molecule = transcript_lengths(moments.genes, gene_lengths) / _READ_LENGTH
     unknown = moments.genes.index[np.isnan(reads_per_molecule)]

@@ -1,8 +1,8 @@
 """How well a reference reads mixtures of cells that it has not seen."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,25 @@ import pandas as pd
 from celltally._utils.arrays import Floats
 from celltally._utils.decisions import note, recording, warn
 from celltally._utils.errors import InputError, check_choice, listing
+from celltally._utils.options import (
+    CltsModel,
+    LabelColumn,
+    Sample,
+    Table,
+    TypeGroups,
+    Types,
+    as_names,
+)
 from celltally._utils.progress import progress
 from celltally._utils.threads import using_threads
 from celltally.data.bulk import Bulk
-from celltally.deconvolution.methods import DEFAULT_METHOD, METHODS
+from celltally.deconvolution.methods import DEFAULT_METHOD, METHODS, Method
 from celltally.deconvolution.pipeline import deconvolve
 from celltally.reference.clts import CltsSettings
 from celltally.reference.pool import Pool
 from celltally.reference.reference import Reference
 from celltally.reference.sources import open_single_cells
-from celltally.results.estimates import as_names, tidy
+from celltally.results.estimates import tidy
 from celltally.results.saved import Outcome
 
 from .folds import Fold, has_one_donor, in_halves, plan_folds
@@ -53,20 +62,20 @@ class Validation(Outcome):
 def validate(
     cells: Any,
     *,
-    cell_type: str | None = None,
-    sample: str | None = None,
-    cell_labels: Any = None,
-    layer: str | None = None,
-    methods: Iterable[str] | None = None,
+    cell_type: LabelColumn | None = None,
+    sample: LabelColumn | None = None,
+    cell_labels: Table = None,
+    layer: str | Sequence[str] | None = None,
+    methods: Iterable[Method] | None = None,
     n_mixtures: int = 80,
     n_cells: int = 500,
     max_donors: int = 12,
-    cell_sizes: Any = None,
-    drop_types: Iterable[str] | None = None,
-    merge_types: Mapping[str, Iterable[str]] | None = None,
+    cell_sizes: Table = None,
+    drop_types: Types | None = None,
+    merge_types: TypeGroups | None = None,
     same_scale: bool = False,
-    model: str = "proportional",
-    baseline: str | None = None,
+    model: CltsModel = "proportional",
+    baseline: Sample | None = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> Validation:
@@ -86,7 +95,7 @@ def validate(
         max_donors: Hold out at most this many donors, chosen to cover the types.
         cell_sizes: Each type's relative RNA content, which the mixed cells are then given too.
         drop_types: Cell types to leave out of the reference and the mixtures.
-        merge_types: Cell types to pool, as {new name: [types]}.
+        merge_types: Cell types to pool, listed under each new name.
         same_scale: Declare that the samples were sequenced to one depth.
         model: The CLTS model, "proportional" or "affine".
         baseline: The sample whose scale the others take. By default the best connected.
@@ -103,7 +112,7 @@ def validate(
     with using_threads(threads), recording() as record:
         opened = open_single_cells(cells, **labels)
         if split := has_one_donor(opened):
-            note("one sample: each half of its cells is tested on the other, which flatters")
+            note("one sample: each half of its cells is tested on the other, which is optimistic")
             opened, baseline, same_scale = in_halves(opened, random), None, True
         pool = Pool.count(opened)
         # Mixtures and reference are the same kind of counts, so their unit plays no part.
@@ -201,7 +210,9 @@ def _try_methods(
             with recording(silent=True):
                 rest = rest or reference.with_moments(kept)
                 options = _OWN_OPTIONS.get(method, {})
-                result = deconvolve(bulk, rest, method=method, unit="umi", verbatim=True, **options)
+                result = deconvolve(
+                    bulk, rest, method=cast(Method, method), unit="umi", verbatim=True, **options
+                )
             outcomes.append((method, result.fractions))
         except InputError as fault:
             outcomes.append((method, fault))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,6 @@ import pyarrow as pa
 from celltally._utils.arrays import Integers
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
-from celltally.io.tables.side_tables import read_table
 
 from .catalog import recognize
 from .identifiers import Identifiers, positions_in
@@ -21,7 +19,11 @@ _LEAST_SHARE, _ENOUGH_GENES = 0.2, 2000  # of the shorter list; whichever is few
 
 
 def match_genes(
-    query: pd.DataFrame, target: pd.DataFrame, *, verbatim: bool = False, orthologs: Any = None
+    query: pd.DataFrame,
+    target: pd.DataFrame,
+    *,
+    verbatim: bool = False,
+    orthologs: pd.DataFrame | None = None,
 ) -> Integers:
     """For each row of `query`, its position in `target`, or -1.
 
@@ -29,7 +31,7 @@ def match_genes(
         query: Genes: names in the index, other identifiers as text columns. They may repeat.
         target: Likewise, with a unique index.
         verbatim: Match nothing but identical names.
-        orthologs: A table that pairs the genes of one side's species with the other's.
+        orthologs: A table of text that pairs the genes of one side's species with the other's.
     """
     if orthologs is not None:
         return _match_orthologs(query, target, orthologs)
@@ -146,9 +148,8 @@ def _fits(genes: pd.DataFrame, columns: list[pd.Index]) -> Iterator[_Fit]:
         yield _Fit(number, rows, found, (found >= 0).sum() + 0.5 * genes.index.isin(names).sum())
 
 
-def _match_orthologs(query: pd.DataFrame, target: pd.DataFrame, orthologs: Any) -> Integers:
+def _match_orthologs(query: pd.DataFrame, target: pd.DataFrame, table: pd.DataFrame) -> Integers:
     """Through the two columns that know most of either side's genes, and one-to-one pairs only."""
-    table = read_table(orthologs, what="the orthologs", header=False)
     columns = [table.index, *(pd.Index(column) for _, column in table.items())]
     if len(columns) < 2:
         raise InputError("`orthologs` needs two columns, one for each species")

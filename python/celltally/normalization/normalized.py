@@ -4,7 +4,7 @@ import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from celltally import __version__
 from celltally._utils.arrays import Floats, PathLike
 from celltally._utils.decisions import Record, recording, warn
 from celltally._utils.errors import InputError, listing
+from celltally._utils.options import CltsModel, Sample, Table, options_of, passes_on
 from celltally._utils.threads import using_threads
 from celltally.data.cells import Cells
 from celltally.data.matrices import joined, sliced_matrix
@@ -21,6 +22,7 @@ from celltally.io.cells.reader import OpenSource, open_source
 from celltally.io.output.atomic import refuse_to_overwrite, replacing_file, replacing_folder
 from celltally.reference.clts import Clts
 from celltally.reference.reference import Reference
+from celltally.results.provenance import describe_record
 
 from .scaling import aligned_matrix, scaled_blocks, scaled_dask_array
 
@@ -70,12 +72,12 @@ def normalize(
     *,
     cell_type: str | None = None,
     sample: str | None = None,
-    cell_labels: Any = None,
+    cell_labels: Table = None,
     layer: str | None = None,
-    cell_sizes: Any = None,
+    cell_sizes: Table = None,
     same_scale: bool = False,
-    model: str = "proportional",
-    baseline: str | None = None,
+    model: CltsModel = "proportional",
+    baseline: Sample | None = None,
     min_correlation: float | None = None,
     verbatim: bool = False,
     out: PathLike | None = None,
@@ -131,6 +133,18 @@ def normalize(
         return None if out else _in_memory(cells, fit, affine=model == "affine")
 
 
+class CltsOptions(TypedDict, total=False):
+    """The options of `normalize` that `clts_factors` takes too."""
+
+    cell_sizes: Table
+    same_scale: bool
+    model: CltsModel
+    baseline: str | None
+    min_correlation: float | None
+    verbatim: bool
+
+
+@passes_on({"Options": {name: options_of(normalize)[name] for name in CltsOptions.__annotations__}})
 def clts_factors(
     cells: Any,
     *,
@@ -139,7 +153,7 @@ def clts_factors(
     cell_labels: Any = None,
     layer: str | None = None,
     threads: int | None = None,
-    **settings: Any,
+    **settings: Unpack[CltsOptions],
 ) -> pd.DataFrame:
     """Each cell's `scale` and `offset`: CLTS turns its count `u` into `u * scale + offset`.
 
@@ -152,8 +166,6 @@ def clts_factors(
         cell_labels: A table of labels by cell name, for cells that carry none.
         layer: Where the counts are. By default they are looked for.
         threads: By default, the cores that the process is allowed.
-        settings: `cell_sizes`, `same_scale`, `model`, `baseline`, `min_correlation` and
-            `verbatim`, as for `normalize`.
     """
     with using_threads(threads):
         return _fit(cells, (cell_type, sample, cell_labels, layer), **settings).factors
@@ -219,9 +231,8 @@ def _write_diagnostics(folder: Path, fit: _Fit) -> None:
         "command": "normalize",
         "source": fit.source.cells.name,
         "baseline": fit.clts.baseline,
-        "decisions": fit.record.decisions,
-        "warnings": fit.record.warnings,
+        **describe_record(fit.record),
     }
-    with replacing_folder(folder, dict(about)) as draft:
+    with replacing_folder(folder, about) as draft:
         for name, table in fit.clts.tables().items():
             table.to_csv(draft / f"{name}.tsv", sep="\t", index=False)

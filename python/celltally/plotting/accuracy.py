@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from celltally._utils.errors import InputError
+from celltally._utils.options import Table, Types
 from celltally.evaluation.scoring import Score, score
 from celltally.evaluation.validation import Validation
 from celltally.results.result import Result
@@ -15,16 +16,16 @@ from . import canvas
 from .canvas import Plot
 from .colors import MUTED
 from .heatmaps import heatmap
-from .sources import Colors, Names, as_result, chosen, load, type_colors
+from .sources import Colors, as_result, chosen, load, type_colors
 from .text import inches, labels
 
 
 def against_truth(
     source: Any,
     *,
-    truth: Any = None,
+    truth: Table = None,
     method: str | None = None,
-    cell_types: Names = None,
+    cell_types: Types | None = None,
     rna: bool = False,
     colors: Colors = None,
 ) -> Plot:

@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.cbook import boxplot_stats
 
 from celltally._utils.errors import InputError
-from celltally.results.estimates import as_names
+from celltally._utils.options import Column, Columns, Table, Types, as_names
 from celltally.stats.association import Association, associate
 
 from . import canvas
 from .canvas import Plot
 from .colors import INK
-from .sources import Colors, Names, as_result, load, shares, type_colors
+from .sources import Colors, as_result, load, shares, type_colors
 from .text import label, labels
 
 _MOST_EFFECTS = 3  # lines above a panel
@@ -24,12 +24,12 @@ _MOST_EFFECTS = 3  # lines above a panel
 def by_group(
     result: Any,
     *,
-    sheet: Any,
-    group: str,
-    covariates: Names = None,
-    categorical: Names = None,
+    sheet: Table,
+    group: Column,
+    covariates: Columns | None = None,
+    categorical: Columns | None = None,
     control: str | None = None,
-    cell_types: Names = None,
+    cell_types: Types | None = None,
     rna: bool = False,
     colors: Colors = None,
 ) -> Plot:
@@ -57,11 +57,11 @@ def by_group(
 def by_trait(
     result: Any,
     *,
-    sheet: Any,
-    trait: str,
-    covariates: Names = None,
-    categorical: Names = None,
-    cell_types: Names = None,
+    sheet: Table,
+    trait: Column,
+    covariates: Columns | None = None,
+    categorical: Columns | None = None,
+    cell_types: Types | None = None,
     rna: bool = False,
     colors: Colors = None,
 ) -> Plot:

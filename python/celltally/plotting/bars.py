@@ -8,13 +8,14 @@ from matplotlib.axes import Axes
 
 from celltally._utils.arrays import Floats
 from celltally._utils.errors import InputError
+from celltally._utils.options import Column, Table, Types
 from celltally.results.estimates import read_by_sample, tidy
 from celltally.results.sheet import declared_levels, ordered_levels, without_blanks
 
 from . import canvas
 from .canvas import LINE, MOST_NAMES, Plot
 from .colors import FAINT, INK, MUTED
-from .sources import Colors, Names, as_result, chosen, shares, type_colors
+from .sources import Colors, as_result, chosen, shares, type_colors
 from .text import SIZE, inches, label, labels
 
 _MOST_STACKED = 16  # with more types, colour alone no longer tells them apart
@@ -24,9 +25,9 @@ _MOST_BARS = 600  # across a page
 def composition(
     result: Any,
     *,
-    sheet: Any = None,
-    group: str | None = None,
-    cell_types: Names = None,
+    sheet: Table = None,
+    group: Column | None = None,
+    cell_types: Types | None = None,
     rna: bool = False,
     colors: Colors = None,
 ) -> Plot:

@@ -7,16 +7,21 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from celltally._utils.errors import InputError
+from celltally._utils.options import Samples, Types
 
 from . import canvas
 from .canvas import MANY_MARKS, Plot
 from .colors import INK
-from .sources import Colors, Names, as_result, chosen, type_colors
+from .sources import Colors, as_result, chosen, type_colors
 from .text import SIZE, inches, label, labels
 
 
 def intervals(
-    result: Any, *, samples: Names = None, cell_types: Names = None, colors: Colors = None
+    result: Any,
+    *,
+    samples: Samples | None = None,
+    cell_types: Types | None = None,
+    colors: Colors = None,
 ) -> Plot:
     """Fractions with their 90% intervals. In a large cohort, a band runs along the ranked samples.
 

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from celltally._utils.errors import InputError
-from celltally.deconvolution.pipeline import as_reference
+from celltally._utils.options import Samples
+from celltally.deconvolution.methods.type_tree import linkage
 from celltally.deconvolution.signatures import Signature, signature
-from celltally.deconvolution.type_tree import linkage
 from celltally.reference.clts import MIN_GROUP_CELLS
+from celltally.reference.opening import as_reference
 from celltally.reference.reference import Reference
 from celltally.results.estimates import tidy
 
@@ -17,13 +18,13 @@ from . import canvas
 from .canvas import MOST_NAMES, Plot
 from .colors import INK, MUTED, palette
 from .heatmaps import heatmap
-from .sources import Colors, Names, chosen
+from .sources import Colors, chosen
 from .text import inches, label, labels
 
 _MOST_PANELS = 24
 
 
-def clts_scatter(reference: Any, *, samples: Names = None, colors: Colors = None) -> Plot:
+def clts_scatter(reference: Any, *, samples: Samples | None = None, colors: Colors = None) -> Plot:
     """Each type's mean counts per cell in each sample against the baseline's, with CLTS's line.
 
     Args:

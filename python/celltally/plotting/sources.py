@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from celltally._utils.errors import InputError
-from celltally.results.estimates import as_names, check_names
+from celltally._utils.options import as_names
+from celltally.results.estimates import check_names
 from celltally.results.result import Result
 
 from .colors import palette, with_colors

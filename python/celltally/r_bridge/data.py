@@ -50,7 +50,7 @@ def _refusing(describe: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _rebuild(tag: str, given: dict[str, Any]) -> Any:
-    classes = {name.lower(): name for name in celltally.__all__ if name[0].isupper()}
+    classes = {name.lower(): name for name in dir(celltally) if name[0].isupper()}
     if tag not in classes:
         raise InputError(f"this version of celltally does not know a celltally_{tag}; upgrade")
     kind = getattr(celltally, classes[tag])

@@ -1,6 +1,7 @@
 """CLTS: one scale for all samples that keeps the differences in size between cell types."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from celltally import _core
 from celltally._utils.arrays import Floats
 from celltally._utils.errors import InputError, check_choice, check_kind, listing
+from celltally._utils.options import CltsModel
 from celltally.data.moments import Moments
 
 MIN_GROUP_CELLS = 10
@@ -18,7 +20,7 @@ MERGEABLE_CORRELATION = 0.95  # the original program's threshold
 class CltsSettings:
     """How samples are brought to one scale."""
 
-    model: str = "proportional"
+    model: CltsModel = "proportional"
     baseline: str | None = None
     same_scale: bool = False
 
@@ -71,7 +73,7 @@ class Clts:
 
 def fit_clts(moments: Moments, settings: CltsSettings, cell_sizes: pd.Series | None) -> Clts:
     """Given cell sizes need no fit: each group is scaled to its type's size."""
-    check_choice("model", settings.model, ("proportional", "affine"))
+    check_choice("model", settings.model, get_args(CltsModel))
     samples, group_sizes = moments.samples, moments.totals / moments.cells
     if settings.baseline is not None and settings.baseline not in samples:
         raise InputError(f"`baseline` {settings.baseline!r} is not among {listing(samples)}")

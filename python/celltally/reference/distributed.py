@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from celltally._utils.arrays import Integers
-from celltally._utils.decisions import Record, note, recording, warn
+from celltally._utils.decisions import Record, announce, note, recording
 from celltally._utils.errors import InputError
 from celltally._utils.progress import progress
 from celltally._utils.threads import using_threads
@@ -78,10 +78,8 @@ def summarize_on_workers(client: Any, jobs: Iterable[Callable[[], Moments]]) -> 
                 return
             moments, record = running[0].result()
             running.popleft()
-            for line in record.decisions:
-                note(line)
-            for line in record.warnings:
-                warn(line)
+            for decision in record.entries:
+                announce(decision)
             yield moments
     finally:
         client.cancel(list(running))

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import h5py
 import numpy as np
@@ -15,9 +15,6 @@ from celltally.io.cells.stores import read_annotations
 from celltally.io.output.atomic import located, replacing_file
 
 from .clts import CltsSettings
-
-if TYPE_CHECKING:
-    from .reference import Reference
 
 FORMAT_VERSION = 1
 _KEY = "celltally"
@@ -33,24 +30,31 @@ def is_reference_file(path: PathLike) -> bool:
         return False
 
 
-def write_reference(reference: "Reference", path: PathLike) -> None:
+def write_reference(
+    path: PathLike,
+    moments: Moments,
+    *,
+    unit: str,
+    cell_sizes: pd.Series | None,
+    settings: CltsSettings,
+    decisions: list[str],
+) -> None:
     import anndata
 
     if located(path).is_file() and located(path).stat().st_size and not is_reference_file(path):
         raise InputError(f"{path} holds other data than a saved reference; name another file")
-    moments = reference.moments
     groups = moments.groups.set_axis(moments.groups.index.astype(str))
-    if reference.cell_sizes is not None:
-        groups["cell_size"] = reference.cell_sizes[groups["cell_type"]].to_numpy()
+    if cell_sizes is not None:
+        groups["cell_size"] = cell_sizes[groups["cell_type"]].to_numpy()
     layers: dict[str, Any] = {"squares": moments.squares}
     if moments.measured is not None:
         layers["measured"] = moments.measured
     about = {
         "format_version": FORMAT_VERSION,
-        "unit": reference.unit,
+        "unit": unit,
         "kind": moments.kind,
-        "clts": json.dumps(asdict(reference.settings)),
-        "decisions": json.dumps(reference.decisions),
+        "clts": json.dumps(asdict(settings)),
+        "decisions": json.dumps(decisions),
     }
     genes = moments.genes.astype(object).fillna("").astype(str).rename_axis(None)
     saved = anndata.AnnData(moments.sums, groups, genes, {_KEY: about}, layers=layers)

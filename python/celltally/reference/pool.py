@@ -11,10 +11,10 @@ from scipy import sparse
 
 from celltally._utils.arrays import Floats, Integers
 from celltally._utils.errors import InputError
+from celltally._utils.options import as_names
 from celltally._utils.progress import progress
 from celltally.data.cells import Block, Cells
 from celltally.data.moments import Moments
-from celltally.results.estimates import as_names
 
 from .accumulation import Tally, accumulate, tally_here
 

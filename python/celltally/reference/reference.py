@@ -1,10 +1,10 @@
 """The reference: what every method needs to know of the single cells."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,15 @@ from celltally import _core
 from celltally._utils.arrays import Flags, Floats, PathLike
 from celltally._utils.decisions import note, recording
 from celltally._utils.errors import InputError, check_choice, check_kind, listing
+from celltally._utils.options import (
+    CltsModel,
+    LabelColumn,
+    ReferenceUnit,
+    Sample,
+    Table,
+    TypeGroups,
+    Types,
+)
 from celltally._utils.threads import using_threads, workers
 from celltally.data.moments import Moments
 from celltally.io.r.objects import RObject
@@ -40,7 +49,7 @@ class Reference:
     ) -> None:
         check_moments(moments, has_sizes=cell_sizes is not None)
         if unit is not None:
-            check_choice("unit", unit, ("umi", "reads"))
+            check_choice("unit", unit, get_args(ReferenceUnit))
         self.moments = moments
         self.name = name
         self.decisions = list(decisions)
@@ -51,23 +60,27 @@ class Reference:
         )
         self.clts = fit_clts(moments, self.settings, self.cell_sizes)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The engine's objects cannot be pickled or copied; `pooled` is computed again."""
+        return {name: value for name, value in vars(self).items() if name != "pooled"}
+
     @classmethod
     def from_cells(
         cls,
         cells: Any,
         *,
-        cell_type: str | None = None,
-        sample: str | None = None,
-        cell_labels: Any = None,
-        layer: str | None = None,
-        unit: str | None = None,
-        cell_sizes: Any = None,
+        cell_type: LabelColumn | None = None,
+        sample: LabelColumn | None = None,
+        cell_labels: Table = None,
+        layer: str | Sequence[str] | None = None,
+        unit: ReferenceUnit | None = None,
+        cell_sizes: Table = None,
         same_scale: bool = False,
-        model: str = "proportional",
-        baseline: str | None = None,
+        model: CltsModel = "proportional",
+        baseline: Sample | None = None,
         min_correlation: float | None = None,
         verbatim: bool = False,
-        client: Any = None,
+        client: Annotated[Any, "ADDRESS"] = None,
         threads: int | None = None,
     ) -> "Reference":
         """Read labelled single cells, once and in blocks.
@@ -78,7 +91,7 @@ class Reference:
             sample: The column of donors or libraries. Without it the cells are one sample.
             cell_labels: A table of labels by cell name, for cells that carry none.
             layer: Where the counts are. By default they are looked for.
-            unit: "umi", or "reads" for a full-length protocol. By default read off the counts.
+            unit: "umi", or "reads" for a full-length protocol. By default inferred from the counts.
             cell_sizes: Each type's relative RNA content, in place of the sizes that CLTS finds.
             same_scale: Declare that the samples were sequenced to one depth.
             model: The CLTS model, "proportional" or "affine".
@@ -110,9 +123,9 @@ class Reference:
         *,
         cell_type: str | None = None,
         sample: str | None = None,
-        cell_labels: Any = None,
-        unit: str | None = None,
-        cell_sizes: Any = None,
+        cell_labels: Table = None,
+        unit: ReferenceUnit | None = None,
+        cell_sizes: Table = None,
         threads: int | None = None,
     ) -> "Reference":
         """Use bulk profiles of sorted cells. Without `cell_sizes` they give RNA fractions only.
@@ -147,7 +160,14 @@ class Reference:
         """Write the reference as an AnnData file with one row per sample and cell type."""
         from .file import write_reference
 
-        write_reference(self, path)
+        write_reference(
+            path,
+            self.moments,
+            unit=self.unit,
+            cell_sizes=self.cell_sizes,
+            settings=self.settings,
+            decisions=self.decisions,
+        )
 
     @property
     def cell_types(self) -> pd.Index:
@@ -173,7 +193,7 @@ class Reference:
         added = clts.offset * moments.cells * moments.common_genes.sum()
         return moments.by_type(moments.totals * clts.scale + added) / moments.by_type(moments.cells)
 
-    @property
+    @cached_property
     def pooled(self) -> _core.PooledTypes:
         """Each type's cells, mean and variance per gene after CLTS: types by genes."""
         engine = self.moments.to_engine()
@@ -198,11 +218,17 @@ class Reference:
     def revised(
         self,
         *,
-        drop_types: Iterable[str] | None = None,
-        merge_types: Mapping[str, Iterable[str]] | None = None,
-        cell_sizes: Any = None,
+        drop_types: Types | None = None,
+        merge_types: TypeGroups | None = None,
+        cell_sizes: Table = None,
     ) -> "Reference":
-        """A reference without some types, with some pooled under a new name, or with new sizes."""
+        """A reference without some types, with some pooled under a new name, or with new sizes.
+
+        Args:
+            drop_types: Cell types to leave out of the reference.
+            merge_types: Cell types to pool, listed under each new name.
+            cell_sizes: Each type's relative RNA content.
+        """
         dropped = self.named_types(drop_types, "drop_types")
         if not isinstance(merge_types, Mapping | None):
             raise InputError("`merge_types` must map each new type's name to the types it pools")

@@ -106,7 +106,7 @@ def _joint(settings: Record, result: Result) -> list[str]:
         "that weights each gene by how well it separates the types, by its stability within them "
         f"(after {_REDECONV}) and by its variance between donors (after {_MUSIC})."
     ]
-    if any("bias from the cohort" in line for line in result.run["decisions"]):
+    if result.facts("cohort_bias"):
         within = "each batch" if settings["batch"] is not None else "the cohort"
         sentences.append(
             f"Each gene's bias between the two platforms was estimated from {within}, so a "

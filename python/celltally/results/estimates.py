@@ -129,14 +129,6 @@ def usable_samples(samples: pd.Index, lacks: dict[str, Any]) -> pd.Index:
     return samples[usable]
 
 
-def as_names(names: Any) -> list[str]:
-    """None, one name or several, as a list of distinct text."""
-    if names is None:
-        return []
-    several = isinstance(names, Iterable) and not isinstance(names, str)
-    return list(dict.fromkeys(map(str, names if several else [names])))
-
-
 def check_names(names: Iterable[str], known: Iterable[str], option: str, what: str) -> None:
     """Refuse names in the user's `option` that are not among the `known` ones, called `what`."""
     known = list(known)
@@ -149,8 +141,10 @@ def check_names(names: Iterable[str], known: Iterable[str], option: str, what: s
 def tidy(**tables: pd.DataFrame) -> pd.DataFrame:
     """Samples-by-types tables with the same labels, as one row per sample and type."""
     first = next(iter(tables.values()))
-    labels = {
-        "sample": np.repeat(first.index, first.shape[1]),
-        "cell_type": np.tile(first.columns, len(first)),
-    }
-    return pd.DataFrame(labels | {name: table.to_numpy().ravel() for name, table in tables.items()})
+    return long_table(first.index, first.columns, **tables)
+
+
+def long_table(samples: pd.Index, types: pd.Index, /, **values: Any) -> pd.DataFrame:
+    """One row per sample and type, with a column for each array of samples by types."""
+    labels = {"sample": np.repeat(samples, len(types)), "cell_type": np.tile(types, len(samples))}
+    return pd.DataFrame(labels | {name: np.ravel(array) for name, array in values.items()})

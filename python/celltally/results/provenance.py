@@ -1,15 +1,13 @@
-"""Settings and inputs as run.json records them."""
+"""Settings and decisions as run.json records them."""
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from celltally.deconvolution.problem import Problem
-from celltally.reference.reference import source_name
+from celltally._utils.decisions import Record
 
 _LONGEST_LIST = 1000
 
@@ -33,23 +31,7 @@ def describe_settings(value: Any) -> Any:
     return type(value).__name__
 
 
-def describe_inputs(bulk: Any, problem: Problem) -> dict[str, Any]:
-    reference = problem.reference
-    return {
-        "bulk": {
-            "source": source_name(bulk),
-            "samples": len(problem.bulk.samples),
-            "genes": len(problem.bulk.genes),
-        },
-        "reference": {
-            "source": reference.name,
-            "kind": reference.moments.kind,
-            "unit": reference.unit,
-            "samples": len(reference.samples),
-            "genes": len(reference.genes),
-            "clts": asdict(reference.settings) | {"baseline": reference.clts.baseline},
-            "given_cell_sizes": reference.cell_sizes is not None,
-            "cell_types": describe_settings(reference.summary().to_dict("index")),
-        },
-        "shared_genes": len(problem.genes),
-    }
+def describe_record(record: Record) -> dict[str, Any]:
+    """The decisions and warnings as lines of text, and both as records for programs."""
+    records = [describe_settings(vars(entry)) for entry in record.entries]
+    return {"decisions": record.decisions, "warnings": record.warnings, "records": records}

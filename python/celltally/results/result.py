@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+import celltally
 from celltally._utils.arrays import PathLike
 from celltally._utils.errors import InputError
 from celltally.io.output.table_folder import read_tables, writing_tables
@@ -20,7 +21,7 @@ class Result:
     cell_fractions: pd.DataFrame | None  # None if the reference does not know its cell sizes
     samples: pd.DataFrame  # status, unexplained, and the method's other diagnostics
     intervals: pd.DataFrame | None  # sample, cell_type, fraction, lower, upper (90%)
-    run: dict[str, Any]  # version, settings, inputs, decisions and warnings
+    run: dict[str, Any]  # version, settings, inputs, decisions, warnings and their records
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # the method's own
 
     @property
@@ -32,6 +33,13 @@ class Result:
                 "fractions; give `cell_sizes` for shares of cells"
             )
         return self.cell_fractions
+
+    def facts(self, kind: str) -> list[dict[str, Any]]:
+        """The facts of each decision or warning of this kind, such as "bulk_unit"."""
+        if "records" not in self.run:  # version 0.1.0 kept only text; its report needs this one
+            learned = any("bias from the cohort" in line for line in self.run["decisions"])
+            return [{}] if learned and kind == "cohort_bias" else []
+        return [record["facts"] for record in self.run["records"] if record["kind"] == kind]
 
     def save(self, folder: PathLike, *, report: bool = False) -> None:
         """Write the tables and run.json, whole or not at all.
@@ -48,10 +56,8 @@ class Result:
         }
         tables |= self.tables | ({} if self.intervals is None else {"intervals": self.intervals})
         with writing_tables(folder, tables, self.run) as draft:
-            if report:
-                from celltally.report import render
-
-                (draft / "report.html").write_text(render(self), encoding="utf-8")
+            if report:  # by its public name, since the report builds on this package
+                celltally.write_report(self, draft / "report.html")
 
     @classmethod
     def load(cls, folder: PathLike) -> "Result":

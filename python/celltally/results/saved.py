@@ -12,7 +12,7 @@ from celltally._utils.decisions import Record
 from celltally._utils.errors import InputError
 from celltally.io.output.table_folder import read_tables, writing_tables
 
-from .provenance import describe_settings
+from .provenance import describe_record, describe_settings
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +28,7 @@ class Outcome:
     def describe(cls, settings: Mapping[str, Any], record: Record) -> dict[str, Any]:
         """The `run` of an analysis with these settings."""
         about = {"version": __version__, "command": cls.command}
-        return about | {"settings": describe_settings(settings)} | vars(record)
+        return about | {"settings": describe_settings(settings)} | describe_record(record)
 
     def save(self, folder: PathLike, *, figures: Mapping[str, Any] | None = None) -> None:
         """Write the tables and run.json, whole or not at all.

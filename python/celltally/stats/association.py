@@ -1,8 +1,7 @@
 """Fractions against the traits of a sample sheet: one linear model for each cell type."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,8 @@ from celltally._utils.arrays import Floats, PathLike
 from celltally._utils.decisions import note, recording, warn
 from celltally._utils.errors import InputError, check_choice, listing
 from celltally._utils.limits import check_memory
+from celltally._utils.options import Column, Columns, Types, as_names
 from celltally.results.estimates import (
-    as_names,
     check_names,
     read_by_sample,
     read_estimate,
@@ -24,7 +23,7 @@ from celltally.results.estimates import (
 from celltally.results.saved import Outcome
 from celltally.results.sheet import as_variable, declared_levels, ordered_levels, without_blanks
 
-CORRECTIONS = ("fdr_bh", "fdr_by", "holm", "bonferroni")
+Correction = Literal["fdr_bh", "fdr_by", "holm", "bonferroni"]
 _SMALLEST_GROUP = 3
 
 
@@ -69,14 +68,14 @@ def associate(
     estimate: Any,
     sheet: Any,
     *,
-    trait: str,
-    covariates: Iterable[str] = (),
-    categorical: Iterable[str] = (),
-    control: str | None = None,
-    cell_types: Iterable[str] | None = None,
+    trait: Column,
+    covariates: Columns = (),
+    categorical: Columns = (),
+    control: Annotated[str, "GROUP"] | None = None,
+    cell_types: Types | None = None,
     rna: bool = False,
     robust: bool = False,
-    correction: str = "fdr_bh",
+    correction: Correction = "fdr_bh",
 ) -> Association:
     """Test whether each type's fraction differs between groups, or moves with a number.
 
@@ -90,12 +89,12 @@ def associate(
         cell_types: Test only these.
         rna: Test shares of RNA, not of cells.
         robust: Allow for unequal variances (HC3 standard errors).
-        correction: For the number of tests: "fdr_bh", "fdr_by", "holm" or "bonferroni".
+        correction: How p-values are adjusted for the number of tests.
     """
     trait, covariates, categorical = str(trait), as_names(covariates), as_names(categorical)
     control, cell_types = None if control is None else str(control), as_names(cell_types)
     settings = dict(locals())
-    check_choice("correction", correction, CORRECTIONS)
+    check_choice("correction", correction, get_args(Correction))
     with recording() as record:
         fractions = read_estimate(estimate, rna=rna)
         all_types = list(fractions.columns)

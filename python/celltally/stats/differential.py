@@ -1,6 +1,6 @@
 """Differential expression between cell types, under CLTS and under CP10K."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,13 @@ from celltally._utils.arrays import Flags, Floats
 from celltally._utils.decisions import warn
 from celltally._utils.errors import InputError, listing
 from celltally._utils.limits import check_memory
+from celltally._utils.options import LabelColumn, Sample, Table, Types, as_names
 from celltally._utils.progress import progress
 from celltally._utils.threads import using_threads, workers
 from celltally.reference.clts import MIN_GROUP_CELLS, CltsSettings
 from celltally.reference.pool import Pool
 from celltally.reference.reference import Reference
 from celltally.reference.sources import open_single_cells
-from celltally.results.estimates import as_names
 
 from .sign_changes import check_cutoffs, compare_normalizations
 
@@ -27,17 +27,17 @@ from .sign_changes import check_cutoffs, compare_normalizations
 def differential_expression(
     cells: Any,
     *,
-    group: str | Iterable[str],
-    against: str | Iterable[str] | None = None,
-    cell_type: str | None = None,
-    sample: str | None = None,
-    cell_labels: Any = None,
-    layer: str | None = None,
+    group: Types,
+    against: Types | None = None,
+    cell_type: LabelColumn | None = None,
+    sample: LabelColumn | None = None,
+    cell_labels: Table = None,
+    layer: str | Sequence[str] | None = None,
     min_log2_fold: float = 1.5,
     max_p: float = 0.05,
-    cell_sizes: Any = None,
+    cell_sizes: Table = None,
     same_scale: bool = False,
-    baseline: str | None = None,
+    baseline: Sample | None = None,
     threads: int | None = None,
 ) -> pd.DataFrame:
     """Compare cell types gene by gene under CLTS and under CP10K.
@@ -54,7 +54,7 @@ def differential_expression(
         cell_labels: A table of labels by cell name, for cells that carry none.
         layer: Where the counts are. By default they are looked for.
         min_log2_fold: A gene is called up or down from this log2 fold change on.
-        max_p: ... and up to this adjusted p-value.
+        max_p: A gene is called up or down up to this adjusted p-value.
         cell_sizes: Each type's relative RNA content, in place of the sizes that CLTS finds.
         same_scale: Declare that the samples were sequenced to one depth.
         baseline: The sample whose scale the others take. By default the best connected.

@@ -11,8 +11,8 @@ from typing import Any
 from celltally._utils.decisions import logger, recording
 from celltally._utils.errors import InputError
 from celltally._utils.progress import listening
-from celltally.cli.arguments import load_reference
 from celltally.deconvolution.pipeline import deconvolve
+from celltally.reference.opening import load_reference
 from celltally.report import rewritten
 
 from .fields import FIELDS, FILE_FIELDS, message_parts, with_labels
@@ -75,7 +75,9 @@ class Job:
 
         self._report("drawing the report")
         run = rewritten(result.run, self.uploads.without_folders)
-        run |= {part: rewritten(run[part], with_labels) for part in ("decisions", "warnings")}
+        run |= {
+            part: rewritten(run[part], with_labels) for part in ("decisions", "warnings", "records")
+        }
         replace(result, run=run).save(self.folder, report=True)
         files = sorted(self.folder.iterdir())
         with zipfile.ZipFile(self.folder / ARCHIVE, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import celltally as ct
 from celltally._utils.decisions import recording
-from celltally.genes.lengths import transcript_lengths
 from celltally.io.bulk.reader import read_bulk
+from celltally.io.tables.lengths import transcript_lengths
 from celltally.io.tables.text_matrix import open_matrix
 
 NO_HEADER = {"header": None}

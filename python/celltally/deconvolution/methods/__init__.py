@@ -1,36 +1,58 @@
-"""The methods. Each is a module with a dataclass `Options` and `fit(problem, options) -> Fit`."""
+"""The methods, which turn a matched bulk and reference into amounts of cells.
 
-from dataclasses import fields
+Each is a module with a dataclass `Options` and `fit(problem, options) -> Fit`.
+"""
+
+from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
-from celltally._utils.errors import InputError, check_choice, check_kind
+from celltally._utils.errors import InputError
+from celltally._utils.options import Table, TypeGroups, check_options, options_of
+from celltally.deconvolution.signatures import ScreenOptions
 
-METHODS = {
+Method = Literal["joint", "redeconv", "music", "nnls"]
+METHODS: dict[Method, str] = {
     "joint": "a robust fit that learns the protocols' bias, with intervals",
     "redeconv": "ReDeconv: signature genes and a variance-aware fit",
     "music": "MuSiC: genes weighted by their agreement across donors",
     "nnls": "plain non-negative least squares on MuSiC's profiles",
 }
-DEFAULT_METHOD = "joint"
+DEFAULT_METHOD: Method = "joint"
+_MODULES = {name: import_module(f".{name}", __name__) for name in METHODS}
+METHOD_OPTIONS = {name: options_of(module.Options) for name, module in _MODULES.items()}
 
 
-def load_method(name: str, given: dict[str, Any]) -> tuple[ModuleType, Any]:
+class MethodOptions(ScreenOptions, total=False):
+    """The fields of every method's `Options`, as type checkers need them. A test compares them."""
+
+    cohort: bool
+    batch: Any
+    sample_sheet: Table
+    known_fractions: Table
+    sums: TypeGroups | None
+    force: bool
+
+    solver: Literal["reweighted", "likelihood"]
+    signature: Table
+
+    max_rounds: int
+    tolerance: float
+    nu: float
+    covariance: bool
+    tree: Any
+    tree_markers: Mapping[str, Any] | None
+    sample_weights: bool
+
+
+def load_method(name: Method, given: Mapping[str, Any]) -> tuple[ModuleType, Any]:
     """A method's module, and its options filled from the user's keywords."""
-    check_choice("method", name, METHODS)
-    method = import_module(f".{name}", __name__)
-    known = _option_types(name)
+    known = METHOD_OPTIONS[name]
     if unknown := [option for option in given if option not in known]:
-        owners = [other for other in METHODS if unknown[0] in _option_types(other)]
+        owners = [other for other in METHODS if unknown[0] in METHOD_OPTIONS[other]]
         own = ", ".join(f"`{option}`" for option in known) or "none"
         way_out = f"it needs `method` {owners[0]}" if owners else f"its own options are: {own}"
         raise InputError(f"method {name} has no option `{unknown[0]}`; {way_out}")
-    for option, value in given.items():
-        check_kind(option, value, known[option])
-    return method, method.Options(**given)
-
-
-def _option_types(name: str) -> dict[str, Any]:
-    options = import_module(f".{name}", __name__).Options
-    return {option.name: option.type for option in fields(options)}
+    check_options(known, given)
+    return _MODULES[name], _MODULES[name].Options(**given)

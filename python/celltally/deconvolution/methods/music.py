@@ -1,29 +1,40 @@
 """MuSiC (Wang et al. 2019): genes are weighted by how well the donors agree on them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-import numpy as np
 import pandas as pd
 
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
 from celltally._utils.limits import check_memory
 from celltally.deconvolution.problem import Problem
-from celltally.deconvolution.type_tree import read_tree
 from celltally.reference.reference import Reference
+from celltally.results.estimates import long_table
 
 from .base import Fit
 from .music_engine import Rounds, WeightedFit, build_basis, fit_weighted
 from .music_tree import fit_tree
+from .type_tree import read_tree
 
 
 @dataclass(frozen=True)
 class Options(Rounds):
-    covariance: bool = False  # count the covariance between types across donors
-    tree: Any = None  # "auto", nested groups of types, or a JSON file of them
-    tree_markers: Any = None  # per group of the tree, the genes that tell its members apart
-    sample_weights: bool = False  # also return every gene's weight in every sample
+    """The options of MuSiC.
+
+    Attributes:
+        covariance: Count the covariance between types across donors.
+        tree: Fit groups of similar types first, then split them: "auto", nested groups of types,
+            or a JSON file of them.
+        tree_markers: For each group of the tree, the genes that tell its members apart.
+        sample_weights: Also give every gene's weight in every sample.
+    """
+
+    covariance: bool = False
+    tree: Annotated[Any, "auto|JSON"] = None
+    tree_markers: Annotated[Mapping[str, Any], "GENE"] | None = None
+    sample_weights: bool = False
 
 
 def fit(problem: Problem, options: Options) -> Fit:
@@ -66,14 +77,10 @@ def _check_donors(reference: Reference) -> None:
 
 def _tables(problem: Problem, weighted: WeightedFit) -> dict[str, pd.DataFrame]:
     types, genes = problem.reference.cell_types, problem.reference.genes[weighted.genes]
-    variances = {
-        "sample": np.repeat(problem.samples, len(types)),
-        "cell_type": np.tile(types, len(problem.samples)),
-        "variance": weighted.variances.ravel(),
-    }
+    variances = long_table(problem.samples, types, variance=weighted.variances)
     weights = pd.DataFrame({"gene": genes, "weight": weighted.mean_weights})
     weights = weights[weights["weight"] > 0].sort_values("weight", ascending=False, kind="stable")
-    tables = {"variances": pd.DataFrame(variances), "gene_weights": weights.reset_index(drop=True)}
+    tables = {"variances": variances, "gene_weights": weights.reset_index(drop=True)}
     if weighted.weights is not None:
         by_sample = pd.DataFrame(weighted.weights.T, genes.rename("gene"), problem.samples)
         tables["sample_weights"] = by_sample.reset_index(allow_duplicates=True)

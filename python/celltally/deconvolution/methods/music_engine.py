@@ -18,7 +18,13 @@ from .base import status_of
 
 @dataclass(frozen=True)
 class Rounds:
-    """When the reweighting stops, and the constant that bounds a gene's weight."""
+    """When the reweighting stops, and the constant that bounds a gene's weight.
+
+    Attributes:
+        max_rounds: The most rounds of reweighting.
+        tolerance: Stop when the fractions change by less than this.
+        nu: Added to each gene's variance, which bounds its weight.
+    """
 
     max_rounds: int = 1000
     tolerance: float = 0.01

@@ -10,9 +10,9 @@ from celltally._utils.arrays import Flags, Floats
 from celltally._utils.errors import InputError, listing
 from celltally.data.moments import sorted_names
 from celltally.deconvolution.problem import Problem
-from celltally.deconvolution.type_tree import Node
 
 from .music_engine import Rounds, WeightedFit, build_basis, fit_weighted
+from .type_tree import Node
 
 _MARKER_FOLD = 2
 _MARKERS_PER_MEMBER = 150

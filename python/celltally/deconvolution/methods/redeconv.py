@@ -1,14 +1,15 @@
 """ReDeconv (Lu et al. 2025): signature genes, weighted by their variance within the types."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from celltally import _core
 from celltally._utils.arrays import Integers
-from celltally._utils.errors import InputError, check_choice, listing
+from celltally._utils.errors import InputError, listing
+from celltally._utils.options import Table
 from celltally._utils.progress import progress
 from celltally._utils.threads import workers
 from celltally.deconvolution.problem import Problem
@@ -20,12 +21,19 @@ from .base import Fit, status_of
 
 @dataclass(frozen=True)
 class Options(Screen):
-    solver: str = "reweighted"  # or "likelihood", the exact maximum of the paper's equation 5
-    signature: Any = None  # a Signature or its table, in place of the reference's own
+    """The options of ReDeconv.
+
+    Attributes:
+        solver: "reweighted" is the original program's fit, and "likelihood" the exact maximum of
+            the paper's equation 5.
+        signature: A signature, as a table of means and standard deviations, to use as it is.
+    """
+
+    solver: Literal["reweighted", "likelihood"] = "reweighted"
+    signature: Table = None
 
 
 def fit(problem: Problem, options: Options) -> Fit:
-    check_choice("solver", options.solver, ("reweighted", "likelihood"))
     signature, genes = _shared_signature(problem, options)
     mean = np.asfortranarray(signature.mean, float)
     variance = np.asfortranarray(signature.std, float) ** 2

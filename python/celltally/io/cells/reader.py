@@ -13,6 +13,7 @@ from celltally.data.dataset import Dataset
 from celltally.data.matrices import Matrix
 from celltally.io.r.objects import is_r_source, open_r_cells
 
+from .annotated import open_anndata
 from .label_table import read_labels
 from .labels import label_cells
 from .raw_counts import find_counts
@@ -76,6 +77,12 @@ def open_source(
     return OpenSource(cells, counts.matrix, dataset, counts.key)
 
 
+def _open_store(path: Path) -> Dataset:
+    from . import stores
+
+    return stores.open_store(path) or open_anndata(stores.read_whole(path), str(path))
+
+
 def _is_anndata(source: Any) -> bool:
     """Tells an AnnData without importing the package."""
     return all(hasattr(type(source), part) for part in ("obs", "var", "layers", "isbacked"))
@@ -94,8 +101,6 @@ def open_dataset(
     if isinstance(source, pd.DataFrame):
         return open_frame(source, hints or Hints())
     if _is_anndata(source):
-        from .annotated import open_anndata
-
         return open_anndata(source)
     raise InputError(
         f"cannot read cells from a {type(source).__name__}, which names no genes; "
@@ -111,11 +116,11 @@ def _open_path(path: Path, layer: str | None, hints: Hints) -> Dataset | Cells:
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if any((path / mark).exists() for mark in _ZARR_MARKS):
-        return stores.open_store(path)
+        return _open_store(path)
     if path.is_dir() or ".mtx" in map(str.lower, path.suffixes[-2:]):
         return tenx.open_tenx_folder(path)
     if path.suffix.lower() in _HDF5_SUFFIXES or h5py.is_hdf5(path):
         with stores.opened(path) as root:
             is_tenx = "obs" not in root and tenx.genome_groups(root)
-        return tenx.open_tenx_h5(path, layer) if is_tenx else stores.open_store(path)
+        return tenx.open_tenx_h5(path, layer) if is_tenx else _open_store(path)
     return open_text(path, hints)

@@ -45,17 +45,15 @@ def _has_tables(root: Any) -> bool:
     return "_index" in root["obs"].attrs
 
 
-def open_store(path: Path) -> Dataset:
-    """The data set in a .h5ad file or a .zarr folder."""
+def open_store(path: Path) -> Dataset | None:
+    """The data set in a .h5ad file or a .zarr folder; None if it is too old to read in parts."""
     name, opener = str(path), partial(opened, path)
     with opener() as root:
         if "obs" not in root or "var" not in root:
             raise InputError(f"{name} is neither an AnnData nor a 10x file: it lacks obs or var")
         refuse_saved_reference(name, root.get("uns", {}))
         if not _has_tables(root):
-            from .annotated import open_anndata
-
-            return open_anndata(_read_whole(path), name)
+            return None
         places = {"X": ("X", "var"), "raw": ("raw/X", "raw/var")}
         places |= {f"layers/{key}": (f"layers/{key}", "var") for key in root.get("layers", ())}
         layers = {
@@ -73,7 +71,7 @@ def open_store(path: Path) -> Dataset:
     return Dataset(name, lambda: pd.Index(_annotation(opener, index)), layers, columns, origin=path)
 
 
-def _read_whole(path: Path) -> Any:
+def read_whole(path: Path) -> Any:
     """The AnnData in a file of any age, in memory."""
     import anndata
 

@@ -45,7 +45,7 @@ def _as_r_object(source: Any) -> RObject:
         return source
     from .session import open_in_r
 
-    return open_in_r(source)
+    return RObject(*open_in_r(source))
 
 
 def open_r_cells(source: Any, layer: str | None = None) -> Dataset:

@@ -11,8 +11,6 @@ import numpy as np
 from celltally import _core
 from celltally._utils.errors import InputError
 
-from .objects import RObject
-
 # R's errors come back as values, since rpy2 would print them as well as raise them.
 _ATTEMPT = """function(f, ...) tryCatch(
     suppressPackageStartupMessages(f(...)),
@@ -20,8 +18,8 @@ _ATTEMPT = """function(f, ...) tryCatch(
 )"""
 
 
-def open_in_r(source: Any) -> RObject:
-    """The object in an .rds file, or a live rpy2 object."""
+def open_in_r(source: Any) -> tuple[Any, ...]:
+    """The fields of an RObject, for an .rds file or a live rpy2 object."""
     path = str(source) if isinstance(source, str | os.PathLike) else None
     if path and not Path(path).expanduser().is_file():
         raise InputError(f"{path} does not exist")
@@ -31,7 +29,7 @@ def open_in_r(source: Any) -> RObject:
         source = _attempt(damaged, r.baseenv["readRDS"], path)
     kind = r.baseenv["class"](source)[0]
     call, share = partial(_call, path or f"the {kind} object"), r.baseenv["identity"]
-    return RObject(
+    return (
         lambda layer: call(code["describe_cells"], source, layer or r.NULL, share),
         lambda: call(code["describe_bulk"], source, share),
         kind,

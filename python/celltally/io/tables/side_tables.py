@@ -97,3 +97,8 @@ def _read_cells(file: TableFile, first_line: int, width: int) -> np.ndarray:
 def _frame(cells: np.ndarray, index: pd.Index, columns: pd.Index) -> pd.DataFrame:
     cells[cells == ""] = np.nan
     return pd.DataFrame(cells, index, columns, dtype=object)
+
+
+def read_orthologs(source: Any) -> pd.DataFrame | None:
+    """The table that `match_genes` takes. A header is read as a row, which matches no gene."""
+    return None if source is None else read_table(source, what="the orthologs", header=False)

@@ -1,11 +1,11 @@
 """The joint method: a robust fit on the log scale, with the protocols' bias learned as it goes."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from celltally._utils.errors import InputError
+from celltally._utils.options import Table, TypeGroups
 from celltally.deconvolution.methods.base import Fit
 from celltally.deconvolution.problem import Problem
 
@@ -21,17 +21,25 @@ from .unexplained import find_unexplained
 
 @dataclass(frozen=True)
 class Options:
-    cohort: bool = True  # let the samples teach each other the protocols' bias
-    batch: Any = None  # each sample's batch, or the column of `sample_sheet` that holds it
-    sample_sheet: Any = None
-    known_fractions: Any = None  # samples by types or sums: measured shares of cells
-    sums: Any = None  # {name: [types]}, each reported with its own interval
-    force: bool = False  # give fractions even for the samples that are refused
+    """The options of the joint method.
 
-    def __post_init__(self) -> None:
-        for name in ("cohort", "force"):
-            if not isinstance(getattr(self, name), bool | np.bool_):
-                raise InputError(f"`{name}` must be true or false, not {getattr(self, name)!r}")
+    Attributes:
+        cohort: Estimate the bias between the protocols from all the samples together.
+        batch: The column of `sample_sheet` that holds the batches; each gets its own bias. In
+            Python and R, also each sample's batch by name.
+        sample_sheet: A table with a row per bulk sample, for `batch`.
+        known_fractions: Measured shares of cells in some samples, from which a correction factor
+            for each type is estimated.
+        sums: Named sums of types to report as well, each with its own interval.
+        force: Give fractions even for the samples that are refused.
+    """
+
+    cohort: bool = True
+    batch: Annotated[Any, "COLUMN"] = None
+    sample_sheet: Table = None
+    known_fractions: Table = None
+    sums: TypeGroups | None = None
+    force: bool = False
 
 
 def fit(problem: Problem, options: Options) -> Fit:

@@ -45,7 +45,10 @@ def _cohorts(batches: pd.Series, eligible: Flags) -> list[Integers]:
     groups = pd.Series(rows).groupby(batches.to_numpy()[rows]).indices
     cohorts = [rows[members] for members in groups.values() if len(members) >= MIN_COHORT]
     if cohorts:
-        note("learned each gene's bias from the cohort, so a sample's result depends on the others")
+        note(
+            "learned each gene's bias from the cohort, so a sample's result depends on the others",
+            "cohort_bias",
+        )
     small = [name for name, members in groups.items() if len(members) < MIN_COHORT]
     if small and batches.nunique() > 1:
         note(f"fitted the samples of batch {listing(small)} alone: it has under {MIN_COHORT}")

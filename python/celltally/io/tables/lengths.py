@@ -8,13 +8,13 @@ import pandas as pd
 from celltally._utils.arrays import Floats
 from celltally._utils.decisions import recording
 from celltally._utils.errors import InputError, listing
-from celltally.io.tables.annotation import length_column
-from celltally.io.tables.gtf import is_gtf, read_transcripts
-from celltally.io.tables.side_tables import numeric, read_table
+from celltally.genes.catalog import recognize
+from celltally.genes.identifiers import Identifiers
+from celltally.genes.matching import match_genes
 
-from .catalog import recognize
-from .identifiers import Identifiers
-from .matching import match_genes
+from .annotation import length_column
+from .gtf import is_gtf, read_transcripts
+from .side_tables import numeric, read_table
 
 BUNDLED = "bundled"  # as `gene_lengths`: pass over a file's own lengths
 

@@ -14,7 +14,7 @@ from celltally._utils.arrays import Floats
 from celltally._utils.errors import InputError, listing
 from celltally.reference.reference import Reference
 
-from .methods.music_engine import build_basis
+from .music_engine import build_basis
 
 
 @dataclass(frozen=True)

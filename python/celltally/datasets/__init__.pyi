@@ -1,0 +1,1 @@
+from .toy import toy_study as toy_study

@@ -1,0 +1,16 @@
+from .accuracy import against_truth as against_truth
+from .accuracy import confusion as confusion
+from .associations import association as association
+from .associations import by_group as by_group
+from .associations import by_trait as by_trait
+from .bars import composition as composition
+from .catalog import FIGURES as FIGURES
+from .catalog import plot as plot
+from .colors import palette as palette
+from .expression import fold_changes as fold_changes
+from .fits import diagnostics as diagnostics
+from .ranges import intervals as intervals
+from .references import clts_correlation as clts_correlation
+from .references import clts_scatter as clts_scatter
+from .references import signature_heatmap as signature_heatmap
+from .references import type_tree as type_tree
