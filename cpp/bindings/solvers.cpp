@@ -15,8 +15,11 @@ void bind_solvers(py::module_& module) {
         const Vector weights = Vector::Ones(target.size());
         NormalEquations equations(design.cols());
         equations.add(design, weights.data(), target.data());
-        return constraints.size() > 0 ? solve_constrained(equations, constraints)
-                                      : solve_nonnegative(equations);
+        bool converged = true;
+        Vector x = constraints.size() > 0 ? solve_constrained(equations, constraints, &converged)
+                                          : solve_nonnegative(equations, {}, &converged);
+        require(converged, "the solver stopped at its limit of rounds");
+        return x;
       },
       "design"_a, "target"_a, "constraints"_a = Matrix(), ReleaseGil());
 

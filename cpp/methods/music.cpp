@@ -84,9 +84,11 @@ void fit_sample(const MusicBasis& basis, const RowMatrixView& bulk, const MusicO
   const Matrix constraints = share_constraints(options, sample);
   if (!(values.sum() > 0) || !constraints.allFinite()) return;
   values *= 100 / values.sum();
+  bool solved = true;  // of the last solve, which gives the answer
   const auto solve = [&](const NormalEquations& equations, const Vector& start) {
-    return constraints.size() > 0 ? solve_constrained(equations, constraints)
-                                  : solve_nonnegative(equations, start);
+    solved = true;
+    return constraints.size() > 0 ? solve_constrained(equations, constraints, &solved)
+                                  : solve_nonnegative(equations, start, &solved);
   };
 
   double* weights = fit.weights.row(sample).data();
@@ -103,7 +105,7 @@ void fit_sample(const MusicBasis& basis, const RowMatrixView& bulk, const MusicO
     converged = ++round > 1 && (amounts / amounts.sum() - previous).lpNorm<1>() < options.tolerance;
   }
   fit.rounds[sample] = round;
-  fit.converged[sample] = converged;
+  fit.converged[sample] = converged && solved;
   describe_fit(basis, values, amounts, equations, sample, fit);
 }
 

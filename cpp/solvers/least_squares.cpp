@@ -64,7 +64,7 @@ Vector solve_unconstrained(const NormalEquations& equations) {
   return problem.scale.cwiseProduct(problem.solve_on(Flags::Constant(problem.scale.size(), true)));
 }
 
-Vector solve_nonnegative(const NormalEquations& equations, const Vector& start) {
+Vector solve_nonnegative(const NormalEquations& equations, const Vector& start, bool* converged) {
   const Balanced problem(equations);
   const Index n = problem.scale.size();
   Vector x = Vector::Zero(n);
@@ -78,14 +78,16 @@ Vector solve_nonnegative(const NormalEquations& equations, const Vector& start) 
     problem.descend(x, free);
     const Vector pull = free.select(0.0, problem.moment - problem.gram * x);
     Index entering = 0;
-    if (!(pull.maxCoeff(&entering) > tolerance)) break;
+    if (!(pull.maxCoeff(&entering) > tolerance)) return problem.scale.cwiseProduct(x);
     free[entering] = true;
   }
+  if (converged) *converged = false;
   return problem.scale.cwiseProduct(x);
 }
 
 // The method of multipliers: each round cuts the violation by about the penalty's factor.
-Vector solve_constrained(const NormalEquations& equations, const Matrix& constraints) {
+Vector solve_constrained(const NormalEquations& equations, const Matrix& constraints,
+                         bool* converged) {
   constexpr double kPenalty = 1e3;
   constexpr int kMaxRounds = 30;
   const double penalty = kPenalty * equations.gram.diagonal().maxCoeff();
@@ -93,11 +95,12 @@ Vector solve_constrained(const NormalEquations& equations, const Matrix& constra
   penalized.gram += penalty * constraints.transpose() * constraints;
   Vector x;
   for (int round = 0; round < kMaxRounds; ++round) {
-    x = solve_nonnegative(penalized, x);
+    x = solve_nonnegative(penalized, x, converged);
     const Vector violation = constraints * x;
-    if (violation.norm() <= 1e-11 * x.norm()) break;
+    if (violation.norm() <= 1e-11 * x.norm()) return x;
     penalized.moment -= penalty * constraints.transpose() * violation;
   }
+  if (converged) *converged = false;
   return x;
 }
 

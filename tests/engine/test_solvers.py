@@ -86,3 +86,10 @@ def test_constrained_fit_agrees_with_scipy():
             tol=1e-13,
         ).x
         assert_allclose(_core.nnls(design, target, constraints), expected, atol=1e-5)
+
+
+def test_a_solver_that_stops_at_its_limit_says_so():
+    design, target, equal = np.eye(2, order="F"), np.array([1.0, 3.0]), np.array([[1.0, -1.0]])
+    assert_allclose(_core.nnls(design, target, equal), [2, 2])
+    with pytest.raises(ValueError, match="limit of rounds"):
+        _core.nnls(design, target, 1e-4 * equal)  # the penalty is too weak to be met in time

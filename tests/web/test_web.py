@@ -110,7 +110,7 @@ def test_an_error_leads_to_its_way_out_and_results_go_with_their_inputs(loaded, 
         "gene_lengths", "lengths.csv", pd.Series(900, toy.bulk.index, name="length").to_csv()
     )
     assert "fractions.tsv" in loaded.run(unit="reads", method="nnls")["files"]
-    assert b"uploads" not in loaded.client.get("/token/results/run.json").data
+    assert b"uploads" not in loaded.client.get("/token/results/run.json", buffered=True).data
     loaded.client.delete("/token/files/bulk")
     assert loaded.client.get("/token/results/fractions.tsv").status_code == 404
 
@@ -121,7 +121,10 @@ def test_sorted_profiles_give_shares_of_rna(loaded, toy):
     assert loaded.lists()["types"] == list(toy.truth)
     files = loaded.run(unit="tpm", profiles=True, reference_unit="umi")["files"]
     assert "rna_fractions.tsv" in files and "fractions.tsv" not in files
-    assert "the estimates are shares of RNA" in loaded.client.get("/token/results/report.html").text
+    assert (
+        "the estimates are shares of RNA"
+        in loaded.client.get("/token/results/report.html", buffered=True).text
+    )
 
 
 def test_a_run_shows_progress_and_can_be_stopped(loaded, monkeypatch):

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from celltally._utils.arrays import Floats
 
+UNIT_NAMES = {"tpm": "TPM", "reads": "read counts", "umi": "UMI counts"}
+
 
 @dataclass(frozen=True)
 class Bulk:

@@ -25,6 +25,7 @@ class GeneSet:
     name: str
     cells: slice
     genes: pd.Index
+    study: str | None = None  # given where the other genes are known not to have been measured
 
 
 @dataclass(frozen=True)
@@ -38,4 +39,4 @@ class Cells:
     blocks: Callable[[], Iterator[Block]]
     # "normalized" cells are linear but have lost their size; "profiles" are sorted bulk samples.
     kind: Kind = "counts"
-    gene_sets: tuple[GeneSet, ...] = ()  # of a Seurat object's split layers
+    gene_sets: tuple[GeneSet, ...] = ()  # of a Seurat object's split layers, or of several sources

@@ -1,6 +1,6 @@
 """From a bulk cohort and a reference to a result.
 
-`pipeline` reads, checks, matches and converts the bulk, then hands it to one of the `methods`.
+`preparation` reads, checks, matches and converts the bulk, and one of the `methods` fits it.
 """
 
 import lazy_loader

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from celltally import __version__
-from celltally._utils.arrays import Floats, Integers, PathLike
-from celltally._utils.decisions import Decision, Record, note, recording, warn
-from celltally._utils.errors import InputError, listing
+from celltally._utils.arrays import Floats, PathLike
+from celltally._utils.decisions import Decision, Record, recording, warn
+from celltally._utils.errors import listing
 from celltally._utils.options import (
     BulkUnit,
     File,
@@ -22,11 +22,6 @@ from celltally._utils.options import (
     passes_on,
 )
 from celltally._utils.threads import using_threads
-from celltally.data.bulk import Bulk
-from celltally.genes.matching import check_overlap, match_genes
-from celltally.io.bulk.reader import read_bulk
-from celltally.io.tables.side_tables import read_orthologs
-from celltally.reference.checks import warn_of_weak_types
 from celltally.reference.opening import as_reference
 from celltally.reference.reference import Reference, source_name
 from celltally.results.estimates import long_table
@@ -36,8 +31,8 @@ from celltally.results.result import Result
 from .methods import DEFAULT_METHOD, METHOD_OPTIONS, Method, MethodOptions, load_method
 from .methods.base import FEW_GENES, Fit
 from .methods.tissue_check import warn_of_wrong_tissue
-from .problem import Problem, named_genes
-from .units import length_factors
+from .preparation import prepare
+from .problem import Problem
 
 
 @passes_on({f"With method {name}": options for name, options in METHOD_OPTIONS.items()})
@@ -71,8 +66,8 @@ def deconvolve(
         transcript_map: A table or GTF that gives each transcript's gene.
         orthologs: A table that pairs the bulk's genes with those of the reference's species.
         undo_log: The bulk's values are log(1 + x) in this base: 2, e or 10.
-        genes: Use only these genes: names, or a file with one a line.
-        exclude_genes: Leave these genes out.
+        genes: The only genes to use, as a list or as a file with one a line.
+        exclude_genes: Genes to leave out, as a list or as a file with one a line.
         drop_types: Cell types to leave out of the reference.
         merge_types: Cell types to pool before the fit, listed under each new name.
         cell_sizes: Each type's relative RNA content, in place of the reference's own.
@@ -87,40 +82,12 @@ def deconvolve(
             drop_types=drop_types, merge_types=merge_types, cell_sizes=cell_sizes
         )
         reference.check_has_two_types()
-        reference_genes = reference.moments.genes
-        table = read_bulk(
-            bulk,
-            transcript_map=transcript_map,
-            undo_log=undo_log,
-            known_genes=reference_genes,
-            unit=unit,
-        )
-        positions = match_genes(
-            table.genes, reference_genes, verbatim=verbatim, orthologs=read_orthologs(orthologs)
-        )
-        check_overlap(positions, table.genes, reference_genes)
-        shared = _shared_genes(reference, positions, genes, exclude_genes, verbatim)
-        columns, missing = _survey_samples(table, np.isin(positions, shared))
-
-        pooled, factors = reference.pooled, np.ones(len(positions))
-        warn_of_weak_types(reference.moments, pooled)
-        if not verbatim:
-            if orthologs is not None and not (unit or table.unit):
-                raise InputError(
-                    "across species the bulk's unit cannot be inferred; "
-                    "give `unit` (tpm, reads or umi)"
-                )
-            profiles = pooled.mean.T / reference.sizes
-            factors, settings["unit"] = length_factors(
-                *(table, positions, reference_genes, profiles, reference.unit),
-                unit=unit or (table.unit if orthologs is not None else None),
-                gene_lengths=gene_lengths,
-            )
-        problem = Problem(reference, table, columns, positions, factors, shared, verbatim)
+        problem = prepare(bulk, reference, **{name: settings[name] for name in options_of(prepare)})
+        settings["unit"] = problem.unit
         fit = module.fit(problem, method_options)
         if method != "joint" and not verbatim:
             warn_of_wrong_tissue(problem)
-        samples = _sample_table(problem, fit, missing)
+        samples = _sample_table(problem, fit)
     earlier = [Decision("note", line, "reference", {}) for line in reference.decisions]
     run = {
         "version": __version__,
@@ -134,51 +101,18 @@ def deconvolve(
 _NOT_SETTINGS = ("bulk", "reference", "options")
 
 
-def _shared_genes(
-    reference: Reference, positions: Integers, genes: Any, exclude_genes: Any, verbatim: bool
-) -> Integers:
-    allowed = reference.usable_genes & np.isin(np.arange(len(reference.genes)), positions)
-    if genes is not None:
-        allowed &= named_genes(genes, "genes", reference, verbatim=verbatim)
-    if exclude_genes is not None:
-        allowed &= ~named_genes(exclude_genes, "exclude_genes", reference, verbatim=verbatim)
-    shared = np.flatnonzero(allowed)
-    moments = reference.moments
-    silent = reference.cell_types[moments.by_type(moments.sums @ allowed) == 0]
-    if len(shared) < len(reference.cell_types) or len(silent):
-        raise InputError(
-            f"the {len(shared):,} genes that both inputs have and the options allow are too few "
-            f"to estimate {listing(silent if len(silent) else reference.cell_types)}"
-        )
-    return shared
-
-
-def _survey_samples(bulk: Bulk, used_rows: Any) -> tuple[Integers, Integers]:
-    """The samples that have counts in the used rows, and every sample's missing values there."""
-    totals = used_rows.astype(bulk.values.dtype) @ bulk.values
-    missing = np.zeros(len(totals), int)
-    for column in np.flatnonzero(np.isnan(totals)):
-        values = bulk.values[used_rows, column]
-        totals[column], missing[column] = np.nansum(values), np.isnan(values).sum()
-    filled = totals > 0
-    if not filled.any():
-        raise InputError(f"no sample of {bulk.name} has counts in the reference's genes")
-    if missing[filled].any():
-        note(f"left {missing[filled].sum():,} missing values out of their samples")
-    if not filled.all():
-        warn(f"no fractions for {listing(bulk.samples[~filled])}: all zero or missing")
-    return np.flatnonzero(filled), missing
-
-
-def _sample_table(problem: Problem, fit: Fit, missing: Integers) -> pd.DataFrame:
+def _sample_table(problem: Problem, fit: Fit) -> pd.DataFrame:
     first = {"status": "ok", "unexplained": np.nan}
     fitted = pd.DataFrame(first | fit.diagnostics, problem.samples)
     unanswered = ~(fit.amounts.sum(axis=1) > 0) & fitted["status"].isin(["ok", "not converged"])
     if unanswered.any():
         fitted.loc[unanswered, "status"] = FEW_GENES
-        warn(f"no fractions for {listing(fitted.index[unanswered])}: too few informative genes")
+        warn(
+            f"no fractions for {listing(fitted.index[unanswered])}: too few informative genes",
+            "few_genes",
+        )
     if (stalled := fitted["status"] == "not converged").any():
-        warn(f"the fit of {listing(fitted.index[stalled])} did not converge")
+        warn(f"the fit of {listing(fitted.index[stalled])} did not converge", "not_converged")
     # An empty sample's row must not turn flags and counts into objects or floats.
     blanks: dict[str, Any] = {"b": False, "i": 0}
     fill = {
@@ -190,7 +124,7 @@ def _sample_table(problem: Problem, fit: Fit, missing: Integers) -> pd.DataFrame
         name: column.reindex(names, fill_value=fill.get(name, np.nan))
         for name, column in fitted.items()
     }
-    return pd.DataFrame(table).assign(missing_genes=missing)
+    return pd.DataFrame(table).assign(missing_genes=problem.missing)
 
 
 def _assemble(problem: Problem, fit: Fit, samples: pd.DataFrame, run: dict[str, Any]) -> Result:

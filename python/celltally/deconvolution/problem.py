@@ -31,9 +31,11 @@ class Problem:
     bulk: Bulk
     columns: Integers  # the bulk's samples that have counts; a method sees only these
     positions: Integers  # per bulk row: its gene, or -1
-    factors: Floats  # per bulk row: what brings it to the reference's footing in gene length
+    factors: Floats  # per bulk row: its length correction
     genes: Integers  # ascending: the genes that both sides have and the user allows
     verbatim: bool
+    unit: str | None = None  # the bulk's, as given or inferred
+    missing: Integers | int = 0  # per sample of the bulk: its missing values among `genes`
 
     @cached_property
     def samples(self) -> pd.Index:

@@ -1,4 +1,4 @@
-"""Bringing the bulk to the reference's footing in gene length."""
+"""The bulk's unit, and the length correction that makes it comparable with the reference."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,11 +9,10 @@ import pandas as pd
 from celltally._utils.arrays import Floats, Integers
 from celltally._utils.decisions import note, warn
 from celltally._utils.errors import InputError, listing
-from celltally.data.bulk import Bulk
+from celltally.data.bulk import UNIT_NAMES, Bulk
 from celltally.genes.length_trend import LengthTrend, length_trend
 from celltally.io.tables.lengths import is_bundled, transcript_lengths
 
-_WORDS = {"tpm": "TPM", "reads": "read counts", "umi": "UMI counts"}
 _LEAST_KNOWN = 0.5  # of the matched genes, to have a length
 _LONGEST_MEDIAN = 12_000  # transcripts have about 2,500 bases; with introns, about 30,000
 
@@ -54,7 +53,7 @@ def length_factors(
         unit = _infer_unit(bulk, trend, has_lengths=lengths is not None)
     else:
         unit = unit or "tpm"
-        _doubt_unit(unit, trend)
+        _check_unit(unit, trend)
 
     power = (reference_unit == "reads") - (unit == "reads")
     if power == 0:
@@ -70,7 +69,11 @@ def length_factors(
     unknown = np.count_nonzero(np.isnan(lengths[matched]))
     note(
         f"{'multiplied' if power > 0 else 'divided'} the bulk by {origin}"
-        + (f"; {unknown:,} shared genes have none and got the median" if unknown else "")
+        + (f"; {unknown:,} shared genes have none and got the median" if unknown else ""),
+        "length_correction",
+        power=power,
+        lengths=origin,
+        genes_without=unknown,
     )
     return np.nan_to_num(lengths / typical, nan=1.0) ** power, unit
 
@@ -89,7 +92,10 @@ def _find_lengths(
     if gene_lengths is None and bulk.lengths is not None and is_enough(bulk.lengths):
         if not are_spans(bulk.lengths):
             return bulk.lengths, "its own gene lengths"
-        note(f"passed over the lengths in {bulk.name}: they are so long that they include introns")
+        note(
+            f"ignored the lengths in {bulk.name}: they are so long that they include introns",
+            "ignored_lengths",
+        )
     lengths = transcript_lengths(bulk.genes, gene_lengths)
     if not is_enough(lengths):  # the reference may have the identifiers that the bulk lacks
         lengths = np.append(transcript_lengths(reference_genes, gene_lengths), np.nan)[positions]
@@ -120,17 +126,24 @@ def _infer_unit(bulk: Bulk, trend: LengthTrend | None, *, has_lengths: bool) -> 
     if trend.error > _LARGEST_ERROR and margin < 2 * trend.error:
         return _unit_of_format(bulk, has_lengths)
     unit = "reads" if trend.slope > line else "umi" if trend.is_whole or bulk.unit else "tpm"
-    text = f"took the bulk as {_WORDS[unit]}, by its slope of {trend.slope:.2f} on gene length"
+    text = f"took the bulk as {UNIT_NAMES[unit]}, by its slope of {trend.slope:.2f} on gene length"
     if margin < max(_CLOSE_CALL, trend.error):
-        warn(f"{text}, but that is a close call; give `unit` to settle it")
+        warn(
+            f"{text}, but that is a close call; give `unit` to settle it",
+            "bulk_unit",
+            unit=unit,
+            slope=trend.slope,
+        )
     else:
-        note(text)
+        note(text, "bulk_unit", unit=unit, slope=trend.slope)
     return unit
 
 
 def _unit_of_format(bulk: Bulk, has_lengths: bool) -> str:
     if bulk.unit:
-        note(f"took the bulk as {_WORDS[bulk.unit]}, by its format")
+        note(
+            f"took the bulk as {UNIT_NAMES[bulk.unit]}, by its format", "bulk_unit", unit=bulk.unit
+        )
         return bulk.unit
     if has_lengths:
         raise InputError(
@@ -143,7 +156,7 @@ def _unit_of_format(bulk: Bulk, has_lengths: bool) -> str:
     )
 
 
-def _doubt_unit(unit: str, trend: LengthTrend | None) -> None:
+def _check_unit(unit: str, trend: LengthTrend | None) -> None:
     if trend is None:
         return
     if unit == "reads" and trend.slope + 2 * trend.error < _CLEARLY_FLAT:
@@ -152,6 +165,5 @@ def _doubt_unit(unit: str, trend: LengthTrend | None) -> None:
         finding = "grows with gene length as read counts do"
     else:
         return
-    warn(
-        f"took the bulk as {_WORDS[unit]}, but it {finding} (slope {trend.slope:.2f}); check `unit`"
-    )
+    text = f"took the bulk as {UNIT_NAMES[unit]}, but it {finding} (slope {trend.slope:.2f})"
+    warn(f"{text}; check `unit`", "unit_conflict", unit=unit, slope=trend.slope)

@@ -110,7 +110,7 @@ def validate(
     random = np.random.default_rng(whole_number("seed", seed, 0))
     labels = {"cell_type": cell_type, "sample": sample, "cell_labels": cell_labels, "layer": layer}
     with using_threads(threads), recording() as record:
-        opened = open_single_cells(cells, **labels)
+        opened = open_single_cells(cells, all_genes=True, **labels)
         if split := has_one_donor(opened):
             note("one sample: each half of its cells is tested on the other, which is optimistic")
             opened, baseline, same_scale = in_halves(opened, random), None, True
@@ -168,6 +168,9 @@ def _mix(
     pure_cells = np.eye(len(moments.cell_types))[moments.type_codes[groups]]
     cells = np.vstack([drawn.by_type(), pure_cells * moments.cells[groups, None]])
     expression = np.vstack([drawn.expression(scale), moments.sums[groups]])
+    if moments.measured is not None:  # a mixture lacks the genes that its donor's study does
+        measured = pd.DataFrame(moments.measured).groupby(moments.groups["sample"]).all()
+        expression[~measured.loc[donors].to_numpy()] = np.nan
     return _Trials(
         donors.set_axis(names), pd.DataFrame(cells, names, moments.cell_types), expression, n_random
     )

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from celltally._utils.arrays import Integers
+from celltally._utils.missing import IN_GENE_IDENTIFIERS
 
 ENTREZ_COLUMN = re.compile(r"(?i)entrez|ncbi|^gene.?id$")
 
@@ -97,7 +98,7 @@ def are_row_numbers(names: pd.Index) -> bool:
 
 def _text(values: pd.Index | pd.Series) -> pa.Array:
     text = pc.utf8_trim_whitespace(pa.array(values.to_numpy(object), pa.string(), from_pandas=True))
-    return pc.if_else(pc.is_in(text, pa.array(["", "NA", "nan", "-", "?"])), None, text)
+    return pc.if_else(pc.is_in(text, pa.array(IN_GENE_IDENTIFIERS)), None, text)
 
 
 def _identifies(name: str, column: pa.Array) -> bool:

@@ -40,7 +40,7 @@ def match_genes(
     matching = _Matching(query, target)
     if len(matching.counts) > 1:
         ways = ", ".join(f"{count:,} {way}" for way, count in matching.counts.items() if count)
-        note(f"matched genes: {ways}")
+        note(f"matched genes: {ways}", "gene_matching", counts=matching.counts)
     return matching.positions
 
 
@@ -169,5 +169,5 @@ def _match_orthologs(query: pd.DataFrame, target: pd.DataFrame, table: pd.DataFr
             f"`orthologs` pairs none of the genes {listing(query.index, 3)} with any of "
             f"{listing(target.index, 3)}; its own begin {listing(columns[0], 3)}"
         )
-    note(f"matched {np.count_nonzero(positions >= 0):,} genes as one-to-one orthologs")
+    note(f"matched {np.count_nonzero(positions >= 0):,} genes as one-to-one orthologs", "orthologs")
     return positions

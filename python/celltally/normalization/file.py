@@ -63,7 +63,7 @@ def _write_h5ad(path: Path, source: OpenSource, factors: pd.DataFrame) -> None:
             _write_source(file, source, factors.index)
         layers, obs = file.require_group("layers"), file["obs"]
         if LAYER in layers:
-            note(f"the layer {LAYER!r} of {name} is made anew in the output")
+            note(f"the layer {LAYER!r} of {name} is replaced in the output")
             del layers[LAYER]
         blocks = scaled_blocks(name, matrix, scale)
         _write_matrix(

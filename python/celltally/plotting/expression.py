@@ -16,11 +16,11 @@ from .colors import ALERT, BLUE, INK, MUTED
 
 _FOLDS = ["log2_fold_cp10k", "log2_fold_clts"]
 _NEEDED = [*_FOLDS, "call_cp10k", "call_clts", "flipped"]
-_KINDS = {"same call": "#aab4be", "called by one": BLUE, "direction flips": ALERT}
+_KINDS = {"same call": "#aab4be", "called by one": BLUE, "sign changes": ALERT}
 
 
 def fold_changes(table: Any) -> Plot:
-    """Each gene's fold change under CLTS against that under CP10K, marking those that flip.
+    """Each gene's fold change under CLTS against that under CP10K, marking sign changes.
 
     Args:
         table: What `differential_expression` returns, as a DataFrame or a file.
@@ -31,9 +31,9 @@ def fold_changes(table: Any) -> Plot:
         raise InputError(f"the table of fold changes needs the columns {listing(_NEEDED)}")
     folds = numeric(table[_FOLDS], what="the fold changes").set_axis(table.index)
     flipped = table["flipped"].astype(str).str.lower() == "true"
-    one, flips = list(_KINDS)[1:]
+    one, changed = list(_KINDS)[1:]
     kind = np.select(
-        [flipped, table["call_cp10k"] != table["call_clts"]], [flips, one], "same call"
+        [flipped, table["call_cp10k"] != table["call_clts"]], [changed, one], "same call"
     )
     data = table.assign(**folds, kind=kind)[np.isfinite(folds).all(axis=1)]
 
@@ -41,7 +41,7 @@ def fold_changes(table: Any) -> Plot:
     axes, key = canvas.style(plot.add_subplot()), {}
     for name, color in _KINDS.items():
         part = data[data["kind"] == name]
-        size = np.clip(200 / (len(data) + 1) ** 0.5, 3, 14) * (2 if name == flips else 1)
+        size = np.clip(200 / (len(data) + 1) ** 0.5, 3, 14) * (2 if name == changed else 1)
         canvas.points(axes, part[_FOLDS[0]], part[_FOLDS[1]], color, s=size, alpha=0.7)
         key[f"{name} ({len(part):,})"] = Line2D([], [], color=color, marker="o", ms=4, ls="")
     axes.axhline(0, color=MUTED, lw=0.5)

@@ -16,7 +16,7 @@ from .text import SIZE, inches, labels
 # Column of the sample table: the title of its axis, its factor, and the axis's least reach, so
 # that small values look small.
 _MEASURES = {
-    "misfit": ("Misfit (lower is better)", 1, 1.5),
+    "misfit": ("Residual error (lower is better)", 1, 1.5),
     "unexplained": ("Unexplained RNA (%)", 100, 25),
     "r_squared": ("R² (higher is better)", 1, 1),
 }

@@ -74,7 +74,7 @@ def summarize_profiles(
         cell_type: The column of `cell_labels` that holds the types.
         sample: The column of `cell_labels` that holds the donors.
         cell_labels: A table of labels by profile name. Without it the header is the labels.
-        unit: "reads", or "umi" for values free of gene length. By default read off the values.
+        unit: "reads", or "umi" for values free of gene length. By default inferred.
     """
     from celltally.io.cells.profiles import open_profiles
 

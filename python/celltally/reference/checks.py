@@ -44,7 +44,7 @@ def infer_unit(moments: Moments) -> str:
     if dispersion < _READS_DISPERSION:
         return "umi"
     note(
-        f"took the reference for full-length reads, since even its steadier genes vary "
+        f"took the reference for full-length reads, since even its low-variance genes vary "
         f"{dispersion:.0f} times as much as UMI counts would; its unit can be set to umi"
     )
     return "reads"
@@ -57,7 +57,9 @@ def warn_of_weak_types(moments: Moments, pooled: _core.PooledTypes) -> None:
     if thin.any():
         warn(
             f"{listing(types[thin], 30)}: under {MIN_GROUP_CELLS} reference cells, too few for a "
-            "sound estimate; see `drop_types` and `merge_types`"
+            "reliable estimate; see `drop_types` and `merge_types`",
+            "few_cells",
+            cell_types=types[thin],
         )
     pairs = [
         f"{types[first]!r} from {types[second]!r}"
@@ -69,7 +71,8 @@ def warn_of_weak_types(moments: Moments, pooled: _core.PooledTypes) -> None:
         warn(
             f"no gene tells {', or '.join(pairs[:_MOST_PAIRS_NAMED])}"
             + (f" ({others} more such pairs)" if others > 0 else "")
-            + ", so only their sum is sound; pool them with `merge_types`"
+            + ", so only their sum is reliable; pool them with `merge_types`",
+            "inseparable_types",
         )
 
 

@@ -14,6 +14,8 @@ from celltally._utils.errors import listing
 from celltally.data.cells import GeneSet
 from celltally.data.moments import Moments
 
+from .merging import check_one_protocol
+
 _TOO_MANY_TO_DROP = 50  # counts; the usual filters drop genes seen in under 3 to 10 cells
 # Of all genes, or of a layer's counts. A few, such as those on Y, are absent from some donors.
 _MOST_SURPRISES = 0.01
@@ -33,6 +35,10 @@ def with_unmeasured_genes(
             for one in gene_sets
         ]
     ).astype(float)[:, 1:]
+    if gene_sets[0].study is not None:
+        of_group = np.array([one.study for one in gene_sets], object)[given.argmax(axis=0)]
+        check_one_protocol({study: moments.take(of_group == study) for study in set(of_group)})
+        return replace(moments, measured=given.T @ lacking == 0)
     expected = _expected_counts(moments, given, lacking)
     surprises = lacking & (expected > _TOO_MANY_TO_DROP)
     lost = expected.sum(axis=1, where=surprises) / np.maximum(given.sum(axis=1), 1)

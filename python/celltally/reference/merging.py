@@ -1,7 +1,7 @@
 """Moments of shards and of studies, made into one."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from celltally._utils.errors import InputError, listing
 from celltally._utils.limits import check_count, check_memory
 from celltally.data.cells import Kind
 from celltally.data.moments import Moments
+from celltally.genes.matching import match_genes
 
 from .checks import infer_unit
 
@@ -29,18 +30,13 @@ class Total:
         self._groups: dict[tuple[str, str], list[Any]] = {}
         self.add(first)
 
-    def fits(self, part: Moments) -> bool:
-        """Whether `part` has the same genes."""
-        names = self.genes.index
-        return len(names) == len(part.genes) and bool(part.genes.index.isin(names).all())
-
     def samples(self) -> set[str]:
         """The names of the samples so far."""
         return {sample for sample, _ in self._groups}
 
     def add(self, part: Moments) -> None:
         """Add to the groups of the same sample and type, and take in the new ones."""
-        self.kind = _common_kind([self.kind, part.kind])
+        self.kind = common_kind([self.kind, part.kind])
         order = part.genes.index.get_indexer(self.genes.index)
         groups = part.groups[[*_KEYS, "cells"]].itertuples(index=False)
         for (sample, cell_type, cells), sums, squares in zip(
@@ -62,6 +58,11 @@ class Total:
         return Moments(groups, self.genes, sums, squares, kind=self.kind)
 
 
+def same_genes(one: pd.DataFrame, other: pd.DataFrame) -> bool:
+    """Whether two sources are shards of one study: they have the same genes, in any order."""
+    return one.index.symmetric_difference(other.index, sort=False).empty
+
+
 def merge_sources(parts: Iterable[tuple[str, Moments]]) -> Moments:
     """One set of moments from named parts. Those with the same genes are shards of one study."""
     studies: dict[str, Total] = {}
@@ -69,7 +70,9 @@ def merge_sources(parts: Iterable[tuple[str, Moments]]) -> Moments:
     for name, part in parts:
         if part.measured is not None:
             raise InputError(f"{name} holds several studies itself; merge the Seurat objects first")
-        study = next((study for study in studies.values() if study.fits(part)), None)
+        study = next(
+            (study for study in studies.values() if same_genes(study.genes, part.genes)), None
+        )
         if study is None:
             studies[name] = Total(part)
         else:
@@ -81,15 +84,13 @@ def merge_sources(parts: Iterable[tuple[str, Moments]]) -> Moments:
             "genes; if those are different samples, give them different names"
         )
     summed = {name: study.moments() for name, study in studies.items()}
-    merged = (
-        _join_studies(_with_distinct_samples(summed)) if len(summed) > 1 else summed.popitem()[1]
-    )
+    merged = _join_studies(summed) if len(summed) > 1 else summed.popitem()[1]
     check_count("cell types", merged.groups["cell_type"].nunique(), "the reference")
     check_count("reference samples", merged.groups["sample"].nunique(), "the reference")
     return merged
 
 
-def _common_kind(kinds: list[Kind]) -> Kind:
+def common_kind(kinds: list[Kind]) -> Kind:
     if "profiles" in kinds and len(set(kinds)) > 1:
         raise InputError("sorted profiles and single cells cannot be parts of one reference")
     return "normalized" if "normalized" in kinds else kinds[0]
@@ -101,28 +102,31 @@ def _zeros(groups: int, genes: int) -> tuple[Floats, Floats]:
     return np.zeros((groups, genes)), np.zeros((groups, genes))
 
 
-def _with_distinct_samples(studies: Mapping[str, Moments]) -> dict[str, Moments]:
-    """The studies, with the study's name before each sample name that two of them use."""
-    names = pd.concat([study.groups["sample"].drop_duplicates() for study in studies.values()])
-    clashing = sorted(set(names[names.duplicated()]))
-    if clashing:
+def distinct_samples(samples: Mapping[str, Iterable[str]]) -> dict[str, dict[str, str]]:
+    """For each study, a new name for each of its samples whose name another study uses too."""
+    uses = Counter(name for own in samples.values() for name in set(own))
+    if clashing := sorted(name for name, count in uses.items() if count > 1):
         note(f"several studies have a sample named {listing(clashing)}; they are kept apart")
-    renamed = {}
-    for name, study in studies.items():
-        samples = study.groups["sample"].replace({old: f"{name}:{old}" for old in clashing})
-        renamed[name] = replace(study, groups=study.groups.assign(sample=samples))
-    return renamed
+    return {study: {old: f"{study}:{old}" for old in clashing} for study in samples}
 
 
-def _join_studies(studies: Mapping[str, Moments]) -> Moments:
-    """The studies' groups one under another, over all the genes that any of them measured."""
-    _check_one_protocol(studies)
-    (first, genes), *others = ((name, study.genes) for name, study in studies.items())
+def joined_genes(studies: Mapping[str, pd.DataFrame]) -> tuple[pd.DataFrame, list[Integers]]:
+    """All the genes that any study measured, and where each study's lie among them."""
+    (first, genes), *others = studies.items()
     places = [np.arange(len(genes))]
     for name, own in others:
         genes, place = _extended(genes, own, f"{name} and {first}")
         places.append(place)
-    groups = pd.concat([study.groups for study in studies.values()], ignore_index=True)
+    return genes, places
+
+
+def _join_studies(studies: Mapping[str, Moments]) -> Moments:
+    """The studies' groups one under another, over all the genes that any of them measured."""
+    names = distinct_samples({name: study.samples for name, study in studies.items()})
+    check_one_protocol(studies)
+    genes, places = joined_genes({name: study.genes for name, study in studies.items()})
+    parts = [study.groups.replace({"sample": names[name]}) for name, study in studies.items()]
+    groups = pd.concat(parts, ignore_index=True)
     sums, squares = _zeros(len(groups), len(genes))
     measured = np.zeros(sums.shape, bool)
     top = 0
@@ -140,11 +144,11 @@ def _join_studies(studies: Mapping[str, Moments]) -> Moments:
             f"only one study has {listing(sorted(lone), 30)}; if some are one type under two "
             "names, pool them with `merge_types`"
         )
-    kind = _common_kind([study.kind for study in studies.values()])
+    kind = common_kind([study.kind for study in studies.values()])
     return Moments(groups, genes, sums, squares, None if measured.all() else measured, kind)
 
 
-def _check_one_protocol(studies: Mapping[str, Moments]) -> None:
+def check_one_protocol(studies: Mapping[str, Moments]) -> None:
     """Reads grow with gene length and UMIs do not, so no one correction fits both."""
     with recording(silent=True):
         counted = {name: study for name, study in studies.items() if study.kind == "counts"}
@@ -158,8 +162,6 @@ def _check_one_protocol(studies: Mapping[str, Moments]) -> None:
 
 def _extended(known: pd.DataFrame, own: pd.DataFrame, pair: str) -> tuple[pd.DataFrame, Integers]:
     """The known genes with a study's new ones after them, and where each of the study's lies."""
-    from celltally.genes.matching import match_genes
-
     with recording(silent=True):
         matched = np.asarray(match_genes(own, known))
     place = known.index.get_indexer(own.index)

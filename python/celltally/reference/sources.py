@@ -1,6 +1,7 @@
 """The single cells that an analysis is given: one source, or several read as one."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,22 +9,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
+from scipy import sparse
 
-from celltally._utils.decisions import note, recording
+from celltally._utils.arrays import Integers
+from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
-from celltally.data.cells import Block, Cells
+from celltally.data.cells import Block, Cells, GeneSet
 from celltally.data.matrices import Matrix, taking_genes
-from celltally.genes.matching import check_overlap, match_genes
 from celltally.io.cells.labels import ONE_SAMPLE
 from celltally.io.cells.reader import OpenSource, open_source
 
 from .assembly import per_source, short_names
 from .file import is_reference_file
+from .merging import common_kind, distinct_samples, joined_genes, same_genes
 from .reference import Reference
 
 
-def open_single_cells(sources: Any, **labels: Any) -> Cells:
-    """As `open_cells`, also for a list of shards or studies."""
+def open_single_cells(sources: Any, *, all_genes: bool = False, **labels: Any) -> Cells:
+    """One source, or several joined by the rules that a Reference joins them by.
+
+    They keep the genes that every study has, or with `all_genes` those that any has.
+    """
     sources = sources if isinstance(sources, list | tuple) else [sources]
     for source in sources:
         is_path = isinstance(source, str | os.PathLike)
@@ -37,13 +43,40 @@ def open_single_cells(sources: Any, **labels: Any) -> Cells:
         open_source(source, **{option: values[i] for option, values in own.items()})
         for i, source in enumerate(sources)
     ]
-    return opened[0].cells if len(opened) == 1 else _chained(names, opened)
+    return (
+        opened[0].cells
+        if len(opened) == 1
+        else _chained(dict(zip(names, opened, strict=True)), all_genes)
+    )
 
 
-def _chained(names: list[str], sources: list[OpenSource]) -> Cells:
-    """The sources' cells one after another, over the genes that all of them have."""
-    parts = [source.cells for source in sources]
-    genes, matrices = _on_shared_genes(sources)
+def _chained(sources: dict[str, OpenSource], all_genes: bool) -> Cells:
+    """The sources' cells one after another. A study is named for its first shard."""
+    parts = {name: source.cells for name, source in sources.items()}
+    studies: dict[str, pd.DataFrame] = {}
+    study_of = {}
+    for name, part in parts.items():
+        study_of[name] = next((s for s in studies if same_genes(studies[s], part.genes)), name)
+        studies.setdefault(study_of[name], part.genes[~part.genes.index.duplicated()])
+    genes, places = joined_genes(studies)
+    kept = np.bincount(np.concatenate(places)) >= (1 if all_genes else len(studies))
+    if not kept.all():
+        note(f"used the {kept.sum():,} genes that each of the {len(studies)} studies has")
+    place_of = {s: pd.Series(p, studies[s].index) for s, p in zip(studies, places, strict=True)}
+
+    # A column is a gene and which of its repeats, since repeated genes are summed only later.
+    keys, gene_sets, top = [], [], 0
+    for name, part in parts.items():
+        own = place_of[study_of[name]][part.genes.index]
+        keys.append(pd.MultiIndex.from_arrays([own, own.groupby(level=0).cumcount()]))
+        cells = slice(top, top := top + len(part.samples))
+        gene_sets.append(GeneSet(name, cells, genes.index[own], study_of[name]))
+    columns = keys[0].append(keys[1:]).unique()
+    columns = columns[kept[columns.get_level_values(0)]]
+    matrices = [
+        _placed(source, own.get_indexer(columns))
+        for source, own in zip(sources.values(), keys, strict=True)
+    ]
 
     def blocks() -> Iterator[Block]:
         top = 0
@@ -52,40 +85,39 @@ def _chained(names: list[str], sources: list[OpenSource]) -> Cells:
                 yield replace(block, first_cell=top + block.first_cell)
             top += matrix.shape[0]
 
-    kinds = {part.kind for part in parts}
-    types = union_categoricals([part.cell_types for part in parts])
-    kind = "normalized" if "normalized" in kinds else parts[0].kind
-    return Cells(listing(names, 3), genes, types, _samples(names, parts), blocks, kind)
+    return Cells(
+        listing(parts, 3),
+        genes.iloc[columns.get_level_values(0)],
+        union_categoricals([part.cell_types for part in parts.values()]),
+        _samples(parts, study_of),
+        blocks,
+        common_kind([part.kind for part in parts.values()]),
+        tuple(gene_sets) if all_genes and len(studies) > 1 else (),
+    )
 
 
-def _on_shared_genes(sources: list[OpenSource]) -> tuple[pd.DataFrame, list[Matrix]]:
-    first = sources[0].cells.genes
-    if all(source.cells.genes.index.equals(first.index) for source in sources):
-        return first, [source.matrix for source in sources]
-    first = first[~first.index.duplicated()]
-    columns = np.full((len(sources), len(first)), -1)
-    for own, source in zip(columns, sources, strict=True):
-        with recording(silent=True):
-            places = match_genes(source.cells.genes, first)
-            check_overlap(places, source.cells.genes, first)
-        single = (places >= 0) & ~pd.Index(places).duplicated(keep=False)
-        own[places[single]] = np.flatnonzero(single)
-    shared = (columns >= 0).all(axis=0)
-    note(f"used the {shared.sum():,} genes that each of the {len(sources)} sources has once")
-    return first[shared], [
-        taking_genes(source.cells.name, source.matrix, own[shared])
-        for own, source in zip(columns, sources, strict=True)
-    ]
+def _placed(source: OpenSource, columns: Integers) -> Matrix:
+    """The source's matrix with these columns, and zeros where one is -1."""
+    if np.array_equal(columns, np.arange(source.matrix.shape[1])):
+        return source.matrix
+    present = columns >= 0
+    nearest = pd.Series(columns).where(present).ffill().bfill().to_numpy(int)
+    matrix = taking_genes(source.cells.name, source.matrix, nearest)
+
+    def blocks() -> Iterator[Block]:
+        for block in matrix.blocks():
+            kept = present[block.first_gene :][: block.counts.shape[1]]
+            yield replace(block, counts=block.counts @ sparse.diags_array(kept, dtype=float))
+
+    return matrix if present.all() else Matrix(matrix.shape, blocks)
 
 
-def _samples(names: list[str], parts: list[Cells]) -> pd.Categorical:
-    """As in a reference, a sample may span shards, which have the same genes, but not studies."""
-    study_of: dict[str, frozenset[str]] = {}
-    samples = []
-    for name, part in zip(names, parts, strict=True):
-        study, own = frozenset(part.genes.index), part.samples.remove_unused_categories()
-        if list(own.categories) == [ONE_SAMPLE]:
-            own = own.rename_categories([name])
-        clashing = [old for old in own.categories if study_of.setdefault(old, study) != study]
-        samples.append(own.rename_categories({old: f"{name}:{old}" for old in clashing}))
-    return union_categoricals(samples)
+def _samples(parts: dict[str, Cells], study_of: dict[str, str]) -> pd.Categorical:
+    samples = {}
+    by_study: dict[str, list[str]] = defaultdict(list)
+    for name, part in parts.items():
+        own = part.samples.remove_unused_categories()
+        samples[name] = own.rename_categories([name]) if {*own.categories} == {ONE_SAMPLE} else own
+        by_study[study_of[name]] += list(samples[name].categories)
+    new = distinct_samples(by_study)
+    return union_categoricals([s.rename_categories(new[study_of[n]]) for n, s in samples.items()])

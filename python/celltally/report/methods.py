@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from celltally.data.bulk import UNIT_NAMES
 from celltally.results.result import Result
 
 _REDECONV, _MUSIC = "Lu et al. 2025", "Wang et al. 2019"
@@ -15,7 +16,6 @@ _CITATIONS = {
         "single-cell expression reference. Nature Communications 10, 380."
     ),
 }
-_UNITS = {"tpm": "TPM", "reads": "read counts", "umi": "UMI counts"}
 
 Record = dict[str, Any]
 
@@ -89,14 +89,14 @@ def _genes(inputs: Record, settings: Record) -> list[str]:
         return [*sentences, "Genes were matched by exact name and not corrected for length."]
     unit, full_length = settings["unit"], inputs["reference"]["unit"] == "reads"
     if (unit == "reads") == full_length:
-        return [*sentences, f"The bulk was taken as {_UNITS[unit]}, with no length correction."]
-    verb, footing = (
+        return [*sentences, f"The bulk was taken as {UNIT_NAMES[unit]}, with no length correction."]
+    verb, target = (
         ("multiplied", "read counts") if full_length else ("divided", "length-free values")
     )
     return [
         *sentences,
-        f"The bulk was taken as {_UNITS[unit]} and {verb} by transcript length to match the "
-        f"reference's {footing}.",
+        f"The bulk was taken as {UNIT_NAMES[unit]} and {verb} by transcript length to match the "
+        f"reference's {target}.",
     ]
 
 

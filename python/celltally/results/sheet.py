@@ -9,19 +9,19 @@ import pandas as pd
 from natsort import natsorted
 
 from celltally._utils.errors import InputError, listing
-from celltally.io.tables.numbers import MISSING, looks_numeric
+from celltally._utils.missing import IN_SAMPLE_SHEETS
+from celltally.io.tables.numbers import looks_numeric
 from celltally.io.tables.side_tables import numeric
 
 from .estimates import check_names, plain, respelled
 
-_MISSING = {*MISSING, "?"} - {"none"}  # "None" is a common treatment
 _CONTROLS = ("control", "ctrl", "healthy", "normal", "untreated")
 
 
 def without_blanks(text: pd.DataFrame) -> pd.DataFrame:
     """The same text, trimmed, with the usual words for a missing value marked as such."""
     trimmed = text.fillna("").map(lambda cell: unicodedata.normalize("NFC", cell.strip()))
-    return trimmed.mask(trimmed.map(str.lower).isin(_MISSING))
+    return trimmed.mask(trimmed.map(str.lower).isin(IN_SAMPLE_SHEETS))
 
 
 def declared_levels(sheet: Any, names: pd.Index) -> dict[str, list[str]]:

@@ -163,9 +163,7 @@ def _variables(
 def _warn_of_small_groups(groups: pd.Series, least: int) -> None:
     sizes = groups.value_counts(sort=False)
     if len(small := sizes.index[sizes < least]):
-        warn(
-            f"{groups.name!r} has under {least} samples of {listing(small)}, too few to learn from"
-        )
+        warn(f"{groups.name!r} has under {least} samples of {listing(small)}, too few to test well")
 
 
 def _columns(variable: pd.Series) -> Floats:

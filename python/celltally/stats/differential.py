@@ -98,7 +98,7 @@ def _sides(pool: Pool, reference: Reference, group: list[str], against: list[str
         if (count := sides[-1].sum()) < 2:
             raise InputError(f"`{option}` has {count} cells; a test needs two or more on each side")
         if count < MIN_GROUP_CELLS:
-            warn(f"{listing(names)}: only {count} cells, too few for sound p-values")
+            warn(f"{listing(names)}: only {count} cells, too few for reliable p-values")
     return sides
 
 

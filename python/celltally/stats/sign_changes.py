@@ -22,7 +22,7 @@ _GENE_COLUMNS = ("gene", "names")
 def compare_normalizations(
     clts: Any, cp10k: Any, *, min_log2_fold: float = 1.5, max_p: float = 0.05
 ) -> pd.DataFrame:
-    """Join two tables of differential expression, and mark the genes whose direction flips.
+    """Join two tables of differential expression, and mark the genes that change sign.
 
     Args:
         clts: The test on CLTS values: a table from Seurat's FindMarkers or Scanpy's

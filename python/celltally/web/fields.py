@@ -1,11 +1,16 @@
 """The page's form: one field for each option, under the option's own name."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from celltally._utils.errors import InputError, check_choice
+from celltally._utils.errors import InputError, check_choice, with_flags
+from celltally._utils.options import options_of
+from celltally.data.bulk import UNIT_NAMES
 from celltally.deconvolution.methods import DEFAULT_METHOD, METHODS
+from celltally.deconvolution.pipeline import deconvolve
+from celltally.reference.opening import REFERENCE_OPTIONS
 
 
 @dataclass(frozen=True)
@@ -16,91 +21,96 @@ class Field:
     label: str
     help: str = ""
     choices: dict[str, str] = field(default_factory=dict)  # "" leaves the option to its default
+    sets: bool = True  # the value of a switch that is on
 
 
-_FIND = {"": "Work it out from the data"}
-_READS, _UMI = {"reads": "Read counts or CPM"}, {"umi": "UMI counts"}
-_OTHER_METHODS = {name: text for name, text in METHODS.items() if name != DEFAULT_METHOD}
+_OPTIONS = REFERENCE_OPTIONS | options_of(deconvolve)
+_KINDS = {os.PathLike: "file", bool: "switch", int: "number", float: "number", str: "list"}
+_INFER = "Work it out from the data"
+_CHOICE_LABELS = UNIT_NAMES | {"tpm": "TPM or FPKM", "reads": "Read counts or CPM"} | METHODS
+_LOGARITHMS = {"": "No", "2": "log2(1 + x)", "e": "ln(1 + x)", "10": "log10(1 + x)"}
+
+
+def _fields(**shown: Field | str | tuple[str, str]) -> dict[str, Field]:
+    """Fields from the options' labels. A list or a choice also needs words for its default."""
+    return {name: _field(name, given) for name, given in shown.items()}
+
+
+def _field(name: str, given: Field | str | tuple[str, str]) -> Field:
+    if isinstance(given, Field):
+        return given
+    option, (label, unset) = _OPTIONS[name], (given, "") if isinstance(given, str) else given
+    others = {key: _CHOICE_LABELS.get(key, key) for key in option.choices if key != option.default}
+    kind = "choice" if others else _KINDS.get(option.kind, "types")
+    text = re.sub(r"`([a-z_]+)`", lambda found: found[1].replace("_", " "), option.help)
+    if kind == "number" and option.default is not None:
+        text += f" Default: {option.default:g}."
+    elif kind in ("list", "choice") or option.default is True:  # the label and entries say it
+        text = ""
+    return Field(kind, label, text, {"": unset} | others, option.default is not True)
+
 
 STEPS = {
-    "Bulk samples": {
-        "bulk": Field("files", "Bulk files", "A table of genes by samples, or a file per sample."),
-        "unit": Field(
-            "choice", "Unit of the bulk", "", _FIND | {"tpm": "TPM or FPKM"} | _READS | _UMI
-        ),
-    },
-    "Single-cell reference": {
-        "cells": Field(
+    "Bulk samples": _fields(
+        bulk=Field("files", "Bulk files", "A table of genes by samples, or a file per sample."),
+        unit=("Unit of the bulk", _INFER),
+    ),
+    "Single-cell reference": _fields(
+        cells=Field(
             "files",
             "Reference files",
             "Raw counts: .h5ad, 10x, a text matrix, or a saved reference.",
         ),
-        "cell_labels": Field("file", "Label table", "Only for cells that carry no labels."),
-        "cell_type": Field("list", "Cell type column", choices={"": "Choose…"}),
-        "sample": Field("list", "Donor column", choices={"": "None: all one sample"}),
-    },
+        cell_labels="Label table",
+        cell_type=("Cell type column", "Choose…"),
+        sample=("Donor column", "None: all one sample"),
+    ),
 }
 MORE = {
-    "The bulk and its genes": {
-        "undo_log": Field(
-            "choice",
-            "Undo a logarithm",
-            choices={"": "No", "2": "log2(1 + x)", "e": "ln(1 + x)", "10": "log10(1 + x)"},
-        ),
-        "gene_lengths": Field(
-            "file", "Gene lengths", "A table or GTF. Human and mouse are built in."
-        ),
-        "transcript_map": Field(
-            "file", "Transcript map", "A table or GTF: each transcript's gene."
-        ),
-        "orthologs": Field("file", "Ortholog table", "Pairs the genes of two species."),
-        "genes": Field("file", "Genes to use", "One a line."),
-        "exclude_genes": Field("file", "Genes to leave out", "One a line."),
-        "verbatim": Field("switch", "Verbatim", "Exact gene names and no length correction."),
-    },
-    "The reference": {
-        "reference_unit": Field("choice", "Unit of the reference", "", _FIND | _UMI | _READS),
-        "layer": Field("list", "Layer with the counts", choices=_FIND),
-        "cell_sizes": Field("file", "Cell sizes", "A table of each type's relative RNA content."),
-        "baseline": Field("list", "Baseline donor", choices={"": "The best connected"}),
-        "same_scale": Field("switch", "Same scale", "The donors were sequenced to one depth."),
-        "profiles": Field("switch", "Sorted profiles", "The reference is bulk of sorted cells."),
-        "drop_types": Field("types", "Leave out"),
-        "merge_types": Field("types", "Pool under the name"),
-    },
-    "The fit": {
-        "method": Field(
-            "choice", "Method", "", {"": f"{DEFAULT_METHOD} (recommended)"} | _OTHER_METHODS
-        ),
-        "min_fold": Field(
-            "number", "Least fold change", "Of a signature gene, for ReDeconv. Default: 2."
-        ),
-        "sample_sheet": Field("file", "Sample sheet", "Only to give batches."),
-        "batch": Field("list", "Batch column", choices={"": "None: all one batch"}),
-        "known_fractions": Field("file", "Known fractions", "Measured shares for some samples."),
-        "alone": Field("switch", "Fit each sample alone", "Learn nothing from the cohort."),
-        "force": Field("switch", "Insist", "Estimate even the samples that do not fit."),
-    },
+    "The bulk and its genes": _fields(
+        undo_log=Field("choice", "Undo a logarithm", choices=_LOGARITHMS),
+        gene_lengths="Gene lengths",
+        transcript_map="Transcript map",
+        orthologs="Ortholog table",
+        genes="Genes to use",
+        exclude_genes="Genes to leave out",
+        verbatim="Verbatim",
+    ),
+    "The reference": _fields(
+        reference_unit=("Unit of the reference", _INFER),
+        layer=("Layer with the counts", _INFER),
+        cell_sizes="Cell sizes",
+        baseline=("Baseline donor", "The best connected"),
+        same_scale="Same scale",
+        profiles="Sorted profiles",
+        drop_types="Leave out",
+        merge_types="Pool under the name",
+    ),
+    "The fit": _fields(
+        method=("Method", f"{DEFAULT_METHOD} (recommended)"),
+        min_fold="Least fold change (ReDeconv)",
+        sample_sheet="Sample sheet",
+        batch=("Batch column", "None: all one batch"),
+        known_fractions="Known fractions",
+        cohort="Fit each sample alone",
+        force="Estimate refused samples",
+    ),
 }
 FIELDS = {name: spec for group in (STEPS | MORE).values() for name, spec in group.items()}
 FILE_FIELDS = [name for name, spec in FIELDS.items() if spec.kind in ("file", "files")]
-_FIELD_OF = {name: name for name in FIELDS} | {"cohort": "alone"}
 
 
 def read_form(form: Any) -> dict[str, Any]:
     """The options that the page set. No text of the form is ever taken as a path."""
     if not isinstance(form, dict):
         raise InputError("the form did not arrive whole; reload the page")
-    options = {name: _value(name, value) for name, value in form.items() if value}
-    if options.pop("alone", False):
-        options["cohort"] = False
-    return options
+    return {name: _value(name, value) for name, value in form.items() if value}
 
 
 def _value(name: str, value: Any) -> Any:
     match FIELDS[name].kind if name in FIELDS else None, value:
         case "switch", True:
-            return True
+            return FIELDS[name].sets
         case "list", str():
             return value
         case "choice", _:
@@ -124,10 +134,10 @@ def message_parts(message: str) -> list[dict[str, str]]:
     pieces = re.split(r"`([a-z_]+)`", message)
     parts = [{"text": piece} for piece in pieces]
     for part in parts[1::2]:
-        if name := _FIELD_OF.get(part["text"]):
+        if (name := part["text"]) in FIELDS:
             part |= {"text": f"“{FIELDS[name].label}”", "field": name}
         else:
-            part["text"] = f"--{part['text'].replace('_', '-')} (on the command line)"
+            part["text"] = with_flags(f"`{name}` (on the command line)")
     return parts
 
 

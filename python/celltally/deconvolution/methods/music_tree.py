@@ -16,7 +16,7 @@ from .type_tree import Node
 
 _MARKER_FOLD = 2
 _MARKERS_PER_MEMBER = 150
-_NOISE_SHARE = 2e-5  # keeps a few chance counts from passing for a steady marker
+_NOISE_SHARE = 2e-5  # keeps a few chance counts from passing for a stable marker
 
 
 def fit_tree(

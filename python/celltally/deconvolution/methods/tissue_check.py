@@ -21,8 +21,10 @@ def warn_of_wrong_tissue(problem: Problem) -> None:
             status = joint.fit(some, joint.Options(cohort=False)).diagnostics["status"]
     except InputError:  # too few markers to judge by
         return
-    if len(misfits := some.samples[status == POOR_FIT]):
+    if len(refused := some.samples[status == POOR_FIT]):
         warn(
-            f"distrust the fractions: no mixture of the reference's types fits {len(misfits)} of "
-            f"{len(some.samples)} samples checked ({listing(misfits, 3)}), as with another tissue"
+            f"distrust the fractions: no mixture of the reference's types fits {len(refused)} of "
+            f"{len(some.samples)} samples checked ({listing(refused, 3)}), as with another tissue",
+            "poor_fit",
+            samples=refused,
         )

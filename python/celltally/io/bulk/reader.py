@@ -46,7 +46,7 @@ def read_bulk(
         return source
     table = _read(source, unit)
     if known_genes is not None and _has_samples_in_rows(table, known_genes):
-        note(f"{table.name} has its samples in rows")
+        note(f"{table.name} has its samples in rows", "samples_in_rows")
         table = transposed(table)
     _check_names(table, unique_names)
     table = without_summary_columns(replace(table, samples=table.samples.astype(str)))

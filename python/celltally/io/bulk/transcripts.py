@@ -56,7 +56,7 @@ def sum_transcripts(table: Bulk, transcript_map: Any) -> Bulk:
     firsts = rows[np.unique(codes[rows], return_index=True)[1]]
     about = genes.iloc[firsts, 1:].set_axis(pd.Index(names, dtype=object))
     lost = f"; {len(codes) - len(rows):,} have no gene" if len(rows) < len(codes) else ""
-    note(f"summed {len(rows):,} transcripts into {len(names):,} genes{lost}")
+    note(f"summed {len(rows):,} transcripts into {len(names):,} genes{lost}", "summed_transcripts")
     return replace(table, values=by_gene(table.values), genes=about, lengths=lengths)
 
 

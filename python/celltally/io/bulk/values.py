@@ -97,7 +97,7 @@ def undo_logarithm(table: Bulk, undo_log: Any) -> Bulk:
     # A pseudocount under one shows as a floor below zero, on which the absent genes lie.
     has_floor = np.count_nonzero(present == lowest) > 1 and not np.isneginf(values).any()
     offset = 1.0 if lowest >= 0 else _BASES[name] ** lowest if has_floor else 0.0
-    note(f"undid the logarithm as {name}^x - {offset:.3g}")
+    note(f"undid the logarithm as {name}^x - {offset:.3g}", "undid_logarithm", offset=offset)
     np.power(_BASES[name], values, out=values)
     return replace(table, values=np.maximum(values - offset, 0, out=values))
 

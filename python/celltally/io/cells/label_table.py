@@ -12,10 +12,10 @@ import pandas as pd
 from celltally._utils.arrays import Integers
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
+from celltally._utils.missing import IN_LABEL_FILES
 from celltally.data.dataset import Dataset
 from celltally.io.tables.side_tables import read_table
 
-_WRITTEN_FOR_MISSING = ["NA", "NaN", "#N/A"]  # by R, NumPy and Excel
 # What looser and looser spellings of a cell's name ignore. R puts an X before a digit and turns
 # punctuation into dots; Seurat may drop the "-1" of a barcode.
 _SPELLINGS = (None, r"^X(?=\d)", r"^X(?=\d)|(?<=[ACGTN])[-._]1$")
@@ -31,7 +31,7 @@ def read_labels(given: Any) -> LabelTable:
     """The table, with any row names as its first column."""
     if isinstance(given, str | os.PathLike):
         table = read_table(given, what="the cell labels", header=True)
-        table = table.mask(table.isin(_WRITTEN_FOR_MISSING))
+        table = table.mask(table.isin(IN_LABEL_FILES))
         return LabelTable(str(given), table.reset_index(allow_duplicates=True))
     if isinstance(given, Mapping | pd.Series):
         given = pd.Series(given).to_frame(getattr(given, "name", None) or "cell_type")

@@ -10,14 +10,13 @@ import pandas as pd
 
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
+from celltally._utils.missing import IN_LABELS
 from celltally.data.dataset import Dataset
 from celltally.io.bulk.formats import TOTAL
 
 from .label_table import LabelTable, join_labels
 
 ONE_SAMPLE = "all"
-# What pandas makes of a missing value when a column is turned into text.
-_MISSING = ("", "nan", "<NA>")
 TYPE_COLUMN = re.compile(r"(?i)cell[_. ]?types?|(cell[_. ]?)?(type|label|annotation)s?")
 SAMPLE_COLUMN = re.compile(r"(?i)(sample|donor|subject|patient|individual)([_. ]?(id|name))?")
 # R and pandas number a repeated header as T, T.1, T.2; people write T_rep1, T_rep2.
@@ -104,7 +103,7 @@ def as_labels(values: Any) -> pd.Categorical:
     given = pd.Categorical(values)
     texts = _with_even_spaces([_text(label) for label in given.categories])
     recoded, names = pd.factorize(
-        np.array([None if text.strip() in _MISSING else text for text in texts], object)
+        np.array([None if text.strip() in IN_LABELS else text for text in texts], object)
     )
     codes = np.append(recoded, -1).astype(given.codes.dtype)[given.codes]
     return pd.Categorical.from_codes(codes, names, validate=False)

@@ -1,6 +1,6 @@
 """Transcript lengths, from the user's table or GTF or from the bundled tables."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,18 @@ from .side_tables import numeric, read_table
 BUNDLED = "bundled"  # as `gene_lengths`: pass over a file's own lengths
 
 
+class LengthTable(NamedTuple):
+    genes: pd.DataFrame
+    lengths: Floats
+
+
+def read_lengths(source: Any) -> Any:
+    """The user's table or GTF as a LengthTable. What needs no reading comes back as it is."""
+    if is_bundled(source) or isinstance(source, LengthTable):
+        return source
+    return LengthTable(*(_from_gtf(source) if is_gtf(source) else _from_table(source)))
+
+
 def transcript_lengths(genes: pd.DataFrame, gene_lengths: Any = None) -> Floats:
     """Each gene's median transcript length, NaN where unknown.
 
@@ -29,7 +41,7 @@ def transcript_lengths(genes: pd.DataFrame, gene_lengths: Any = None) -> Floats:
     if is_bundled(gene_lengths):
         found = recognize(Identifiers(genes))
         return found.catalog.lengths[found.rows] if found else np.full(len(genes), np.nan)
-    table, lengths = _from_gtf(gene_lengths) if is_gtf(gene_lengths) else _from_table(gene_lengths)
+    table, lengths = read_lengths(gene_lengths)
     with recording(silent=True):
         positions = match_genes(genes, table)
     return np.append(np.where(lengths > 0, lengths, np.nan), np.nan)[positions]

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from celltally._utils.arrays import Floats
 from celltally._utils.errors import InputError
+from celltally._utils.missing import IN_NUMBERS
 
-MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", ".")
 _SPACERS = "[ '\u00a0\u202f\u2019]"
 _LOOKS_NUMERIC = re.compile(rf"(?i)[-+]?([.,]?\d(\d|[.,]|{_SPACERS})*(e[-+]?\d+)?|inf)")
 _PLAIN = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
@@ -23,7 +23,7 @@ def looks_numeric(cell: str) -> bool:
 
 def holds_numbers(cells: Iterable[str]) -> bool:
     """By a column's first few cells that are not missing. A stray word is an error later."""
-    present = list(islice((cell for cell in cells if cell.strip().lower() not in MISSING), 5))
+    present = list(islice((cell for cell in cells if cell.strip().lower() not in IN_NUMBERS), 5))
     return not present or any(map(looks_numeric, present))
 
 
@@ -39,14 +39,14 @@ def _matching(cells: pa.Array, pattern: str) -> pa.Array:
 class NumberReader:
     """Reads one table's cells. The first that settle the decimal mark settle it for the rest."""
 
-    def __init__(self, *, doubts_points: bool = False) -> None:
+    def __init__(self, *, ambiguous_points: bool = False) -> None:
         self.decimal: str | None = None
-        self._doubts_points = doubts_points  # as in a semicolon file, where 1.234 may be 1234
+        self._ambiguous_points = ambiguous_points  # as in a semicolon file, where 1.234 may be 1234
 
     def read(self, cells: Sequence[str | None], place: Callable[[int], str]) -> Floats:
         """The cells as floats, NaN where missing. `place` describes a position, for a message."""
         text = pc.utf8_trim_whitespace(pa.array(cells, pa.string()))
-        text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(MISSING)), None, text)
+        text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(IN_NUMBERS)), None, text)
         self.decimal = self.decimal or self._find_decimal(text, place)
         decimal = self.decimal or "."
         is_plain = not pc.any(pc.match_substring(text, _OTHER_MARK[decimal])).as_py()
@@ -70,7 +70,7 @@ class NumberReader:
 
     def _find_decimal(self, text: pa.Array, place: Callable[[int], str]) -> str | None:
         marked = {mark: text.filter(pc.match_substring(text, mark)) for mark in ".,"}
-        if not len(marked[","]) and not (self._doubts_points and len(marked["."])):
+        if not len(marked[","]) and not (self._ambiguous_points and len(marked["."])):
             return "." if len(marked["."]) else None
         votes = {}
         for mark, cells in marked.items():
@@ -85,7 +85,7 @@ class NumberReader:
         has_large = _matching(text, r"^\d{4,}$").true_count
         if has_two or (has_small >= 10 and len(marked[mark]) >= 10 and not has_large):
             return _OTHER_MARK[mark]
-        if has_large or (self._doubts_points and mark == ","):
+        if has_large or (self._ambiguous_points and mark == ","):
             return mark
         first = pc.index(pc.match_substring(text, mark), True).as_py()
         raise InputError(

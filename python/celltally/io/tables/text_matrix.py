@@ -39,7 +39,7 @@ class TextMatrix:
 
     def blocks(self) -> Iterator[tuple[pd.DataFrame, Floats]]:
         """Some genes with their annotation as text, and their values, NaN where missing."""
-        numbers = NumberReader(doubts_points=self.file.delimiter == ";")
+        numbers = NumberReader(ambiguous_points=self.file.delimiter == ";")
         names, *annotation = (self.header[column] for column in self.text_columns)
         with self.file.open() as (text, share_read), progress(self.file.path.name, 1) as advance:
             line, done = len(list(islice(text, self.first_line))), 0.0

@@ -1,0 +1,99 @@
+"""The bulk's way to a method: it is read, checked, matched and converted once, in that order."""
+
+from typing import Any
+
+import numpy as np
+
+from celltally._utils.arrays import Integers
+from celltally._utils.decisions import note, warn
+from celltally._utils.errors import InputError, listing
+from celltally.data.bulk import Bulk
+from celltally.genes.matching import check_overlap, match_genes
+from celltally.io.bulk.reader import read_bulk
+from celltally.io.tables.lengths import read_lengths
+from celltally.io.tables.side_tables import read_orthologs
+from celltally.reference.checks import warn_of_weak_types
+from celltally.reference.reference import Reference
+
+from .problem import Problem, named_genes
+from .units import length_factors
+
+
+def prepare(
+    source: Any,
+    reference: Reference,
+    *,
+    unit: str | None = None,
+    gene_lengths: Any = None,
+    transcript_map: Any = None,
+    orthologs: Any = None,
+    undo_log: Any = None,
+    genes: Any = None,
+    exclude_genes: Any = None,
+    verbatim: bool = False,
+) -> Problem:
+    """The options are those of `deconvolve`, which passes each of them on by its name."""
+    known = reference.moments.genes
+    bulk = read_bulk(
+        source, transcript_map=transcript_map, undo_log=undo_log, known_genes=known, unit=unit
+    )
+    pairs, lengths = read_orthologs(orthologs), None if verbatim else read_lengths(gene_lengths)
+
+    positions = match_genes(bulk.genes, known, verbatim=verbatim, orthologs=pairs)
+    check_overlap(positions, bulk.genes, known)
+    shared = _shared_genes(reference, positions, genes, exclude_genes, verbatim)
+    columns, missing = _survey_samples(bulk, np.isin(positions, shared))
+    warn_of_weak_types(reference.moments, reference.pooled)
+
+    factors = np.ones(len(positions))
+    if not verbatim:
+        if pairs is not None and not (unit := unit or bulk.unit):
+            raise InputError(
+                "across species the bulk's unit cannot be inferred; give `unit` (tpm, reads or umi)"
+            )
+        profiles = reference.pooled.mean.T / reference.sizes
+        factors, unit = length_factors(
+            bulk, positions, known, profiles, reference.unit, unit=unit, gene_lengths=lengths
+        )
+    return Problem(reference, bulk, columns, positions, factors, shared, verbatim, unit, missing)
+
+
+def _shared_genes(
+    reference: Reference, positions: Integers, genes: Any, exclude_genes: Any, verbatim: bool
+) -> Integers:
+    allowed = reference.usable_genes & np.isin(np.arange(len(reference.genes)), positions)
+    if genes is not None:
+        allowed &= named_genes(genes, "genes", reference, verbatim=verbatim)
+    if exclude_genes is not None:
+        allowed &= ~named_genes(exclude_genes, "exclude_genes", reference, verbatim=verbatim)
+    shared = np.flatnonzero(allowed)
+    moments = reference.moments
+    silent = reference.cell_types[moments.by_type(moments.sums @ allowed) == 0]
+    if len(shared) < len(reference.cell_types) or len(silent):
+        raise InputError(
+            f"the {len(shared):,} genes that both inputs have and the options allow are too few "
+            f"to estimate {listing(silent if len(silent) else reference.cell_types)}"
+        )
+    return shared
+
+
+def _survey_samples(bulk: Bulk, used_rows: Any) -> tuple[Integers, Integers]:
+    """The samples that have counts in the used rows, and every sample's missing values there."""
+    totals = used_rows.astype(bulk.values.dtype) @ bulk.values
+    missing = np.zeros(len(totals), int)
+    for column in np.flatnonzero(np.isnan(totals)):
+        values = bulk.values[used_rows, column]
+        totals[column], missing[column] = np.nansum(values), np.isnan(values).sum()
+    filled = totals > 0
+    if not filled.any():
+        raise InputError(f"no sample of {bulk.name} has counts in the reference's genes")
+    if missing[filled].any():
+        note(
+            f"left {missing[filled].sum():,} missing values out of their samples", "missing_values"
+        )
+    if not filled.all():
+        warn(
+            f"no fractions for {listing(bulk.samples[~filled])}: all zero or missing",
+            "empty_samples",
+        )
+    return np.flatnonzero(filled), missing
