@@ -26,7 +26,9 @@ def test_analyses_join_studies_as_a_reference_does(studies, layout, monkeypatch)
         study.X = layout(study.X)
     expected = ct.Reference.from_cells(studies, **LABELS).moments
     for all_genes, genes in ((True, slice(None)), (False, expected.common_genes)):
-        found = Pool.count(open_single_cells(studies, all_genes=all_genes, **LABELS)).moments
+        found = Pool.count(
+            open_single_cells(studies, all_genes=all_genes, **LABELS, cell_labels=None, layer=None)
+        ).moments
         keys = [m.groups.set_index(["sample", "cell_type"]).index for m in (found, expected)]
         assert set(keys[0]) == set(keys[1])
         rows = keys[0].get_indexer(keys[1])
