@@ -1,6 +1,6 @@
 from . import plotting as plotting
-from ._utils.errors import CelltallyWarning as CelltallyWarning
-from ._utils.errors import InputError as InputError
+from ._utils import CelltallyWarning as CelltallyWarning
+from ._utils import InputError as InputError
 from .datasets import toy_study as toy_study
 from .deconvolution import Signature as Signature
 from .deconvolution import deconvolve as deconvolve

@@ -1,4 +1,7 @@
-"""One self-contained page about a result."""
+"""One self-contained page about a result.
+
+`write_report` saves it, with its figures, warnings and a methods paragraph.
+"""
 
 import base64
 import re

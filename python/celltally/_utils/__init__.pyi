@@ -1,0 +1,2 @@
+from .errors import CelltallyWarning as CelltallyWarning
+from .errors import InputError as InputError

@@ -1,0 +1,1 @@
+from .matching import match_genes as match_genes

@@ -1,0 +1,1 @@
+from .reader import read_bulk as read_bulk

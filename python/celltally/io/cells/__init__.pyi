@@ -1,0 +1,1 @@
+from .reader import open_source as open_source
