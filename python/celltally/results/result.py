@@ -10,7 +10,7 @@ from celltally._utils.arrays import PathLike
 from celltally._utils.errors import InputError
 from celltally.io.output.table_folder import read_tables, writing_tables
 
-_BY_SAMPLE = ("fractions", "rna_fractions", "samples")
+_BY_SAMPLE = ("fractions", "rna_fractions", "total_rna_fractions", "samples")
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,6 +23,9 @@ class Result:
     intervals: pd.DataFrame | None  # sample, cell_type, fraction, lower, upper (90%)
     run: dict[str, Any]  # version, settings, inputs, decisions, warnings and their records
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # the method's own
+    rna_intervals: pd.DataFrame | None = None  # as `intervals`, for the shares of RNA
+    # Samples by types and, last, "unexplained": shares of all the RNA.
+    total_rna_fractions: pd.DataFrame | None = None
 
     @property
     def fractions(self) -> pd.DataFrame:
@@ -48,13 +51,19 @@ class Result:
             folder: Where to. An earlier result there is replaced.
             report: Also write report.html, one page with the figures, warnings and methods.
         """
-        by_sample = (self.cell_fractions, self.rna_fractions, self.samples)
+        by_sample = (
+            self.cell_fractions,
+            self.rna_fractions,
+            self.total_rna_fractions,
+            self.samples,
+        )
         tables = {
             name: table.reset_index(allow_duplicates=True)
             for name, table in zip(_BY_SAMPLE, by_sample, strict=True)
             if table is not None
         }
-        tables |= self.tables | ({} if self.intervals is None else {"intervals": self.intervals})
+        intervals = {"intervals": self.intervals, "rna_intervals": self.rna_intervals}
+        tables |= self.tables | {name: rows for name, rows in intervals.items() if rows is not None}
         with writing_tables(folder, tables, self.run) as draft:
             if report:  # by its public name, since the report builds on this package
                 celltally.write_report(self, draft / "report.html")
@@ -65,11 +74,12 @@ class Result:
         tables, run = read_tables(folder)
         if "rna_fractions" not in tables:
             raise InputError(f"{folder} is not the output of celltally deconvolve")
-        cells, rna, samples = (_indexed(tables.pop(name, None)) for name in _BY_SAMPLE)
-        for table in (cells, rna):
+        cells, rna, total, samples = (_indexed(tables.pop(name, None)) for name in _BY_SAMPLE)
+        for table in (cells, rna, total):
             if table is not None:
                 table.columns.name = "cell_type"
-        return cls(rna, cells, samples, tables.pop("intervals", None), run, tables)
+        intervals, rna_intervals = tables.pop("intervals", None), tables.pop("rna_intervals", None)
+        return cls(rna, cells, samples, intervals, run, tables, rna_intervals, total)
 
     def __repr__(self) -> str:
         what, shown = "cells", self.cell_fractions
