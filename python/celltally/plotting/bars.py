@@ -10,7 +10,8 @@ from celltally._utils.arrays import Floats
 from celltally._utils.errors import InputError
 from celltally._utils.options import Column, Table, Types
 from celltally.results.estimates import read_by_sample, tidy
-from celltally.results.sheet import declared_levels, ordered_levels, without_blanks
+from celltally.results.sheet import declared_levels, without_blanks
+from celltally.results.sheet_values import ordered_levels
 
 from . import canvas
 from .canvas import LINE, MOST_NAMES, Plot

@@ -18,6 +18,7 @@ from celltally.io.tables.side_tables import numeric, read_table
 from .result import Result
 
 _SAMPLE_COLUMNS = ("sample", "sampleid", "samplename")
+_MARK_IN_NUMBER = re.compile(r"(?:(?<=\d)[\s_.,]+|(?<![\w.])\.)(?=\d)")
 
 
 def read_estimate(estimate: Any, *, rna: bool = False) -> pd.DataFrame:
@@ -96,8 +97,12 @@ def _keyed_by(table: pd.DataFrame, samples: pd.Index, what: str) -> pd.DataFrame
 
 
 def plain(name: str) -> str:
-    """A name without what varies as people retype it: case, separators and letter forms."""
-    return re.sub(r"[\s_.]+", "", unicodedata.normalize("NFKC", name)).casefold()
+    """A name without what varies as people retype it: case, separators and letter forms.
+
+    A mark that is part of a number stays, as a point: 1.5, .5 and 1_5 are not 15 or 5.
+    """
+    parts = _MARK_IN_NUMBER.split(unicodedata.normalize("NFKC", name).casefold())
+    return ".".join(re.sub(r"[\s_.]+", "", part) for part in parts)
 
 
 def respelled(table: pd.DataFrame, wanted: Iterable[str]) -> pd.DataFrame:

@@ -1,27 +1,95 @@
-"""The columns of a sample sheet, as numbers or as groups."""
+"""The columns of a sample sheet that a model uses, for the samples that have them all."""
 
-import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from natsort import natsorted
 
+from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
-from celltally._utils.missing import IN_SAMPLE_SHEETS
-from celltally.io.tables.numbers import looks_numeric
-from celltally.io.tables.side_tables import numeric
 
-from .estimates import check_names, plain, respelled
+from .estimates import check_names, read_by_sample, refuse_repeats, respelled, usable_samples
+from .sheet_values import as_variable, ordered_levels, without_missing
 
-_CONTROLS = ("control", "ctrl", "healthy", "normal", "untreated")
+_WHAT = "the sample sheet"
 
 
-def without_blanks(text: pd.DataFrame) -> pd.DataFrame:
-    """The same text, trimmed, with the usual words for a missing value marked as such."""
-    trimmed = text.fillna("").map(lambda cell: unicodedata.normalize("NFC", cell.strip()))
-    return trimmed.mask(trimmed.map(str.lower).isin(IN_SAMPLE_SHEETS))
+def read_sheet(
+    sheet: Any,
+    samples: pd.Index,
+    *,
+    trait: str,
+    covariates: Sequence[str] = (),
+    batch: str | None = None,
+    categorical: Collection[str] = (),
+    control: str | None = None,
+    missing: Collection[str] = (),
+    lacks: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """The trait, the covariates and then the batch, for the samples that can be used.
+
+    Each column is floats, or a Categorical whose first level is its baseline.
+
+    Args:
+        sheet: A table with a row per sample.
+        samples: The samples to look up, in the order wanted.
+        trait: The column to test.
+        covariates: The columns to adjust for.
+        batch: A column to adjust for that always names groups. It may hold just one.
+        categorical: Columns that name groups although they hold numbers.
+        control: The trait's baseline.
+        missing: Further values that stand for a missing one.
+        lacks: Flags over `samples` for those to leave out, by reason: "that have no fractions".
+    """
+    if trait in covariates:
+        raise InputError(f"{trait!r} is the `trait`; take it out of `covariates`")
+    if trait == batch:
+        raise InputError(f"{trait!r} is the `trait`, so it cannot also be the `batch`")
+    batches = [] if batch is None else [batch]
+    names = [trait, *(name for name in covariates if name != batch), *batches]
+    table = respelled(read_by_sample(sheet, samples, what=_WHAT), [*names, *categorical])
+    options = {"trait": [trait], "covariates": covariates, "batch": batches}
+    for option, given in (options | {"categorical": list(categorical)}).items():
+        check_names(given, table.columns, option, "the sheet's columns")
+    text = _complete_rows(table, names, missing, lacks or {})
+    declared = declared_levels(sheet, text.columns)
+    as_groups = {*categorical, *declared, *batches, *([] if control is None else [trait])}
+    variables = {}
+    for name, column in text.items():
+        values = column if name in as_groups else as_variable(column)
+        if values.nunique() < 2 and name != batch:
+            raise InputError(
+                f"all {len(text):,} usable samples have the same {name!r} ({column.iloc[0]!r}), "
+                "so it cannot be tested or adjusted for; leave it out"
+            )
+        if values.dtype.kind != "f":
+            baseline = control if name == trait else None
+            levels = ordered_levels(values, declared.get(name, []), baseline)
+            values = values.astype(pd.CategoricalDtype(levels))
+        elif 2 < values.nunique() <= min(8, len(values) / 3):
+            note(f"{name!r} is taken as a number; if it names groups, put it in `categorical`")
+        variables[name] = values
+    return pd.DataFrame(variables)
+
+
+def _complete_rows(
+    table: pd.DataFrame, names: list[str], missing: Collection[str], lacks: Mapping[str, Any]
+) -> pd.DataFrame:
+    refuse_repeats(table[names].columns, "column", _WHAT)
+    text = without_blanks(table[names], missing)
+    unlisted = {"that the sheet says nothing of": table.isna().all(axis=1)}
+    blank = {f"without {name!r}": text[name].isna() for name in names}
+    samples = usable_samples(table.index, {**lacks, **unlisted, **blank})
+    if len(samples) < 3:
+        raise InputError(
+            f"only {len(samples)} samples can be used and have {listing(names)}; a test needs three"
+        )
+    return text.loc[samples]
+
+
+def without_blanks(text: pd.DataFrame, missing: Collection[str] = ()) -> pd.DataFrame:
+    """The same text, trimmed, with the words and codes for a missing value marked as such."""
+    return pd.DataFrame({name: without_missing(column, missing) for name, column in text.items()})
 
 
 def declared_levels(sheet: Any, names: pd.Index) -> dict[str, list[str]]:
@@ -30,42 +98,3 @@ def declared_levels(sheet: Any, names: pd.Index) -> dict[str, list[str]]:
         return {}
     factors = respelled(sheet.select_dtypes("category").rename(columns=str), names).items()
     return {name: [str(level).strip() for level in c.cat.categories] for name, c in factors}
-
-
-def as_variable(text: pd.Series, categorical: Collection[str]) -> pd.Series:
-    """A column without missing values, as floats or, if it names groups, as text."""
-    name = str(text.name)
-    if name in categorical:
-        return text
-    way_out = "correct it, or name the column in `categorical` if it holds groups"
-    is_number = text.map(looks_numeric)
-    if is_number.all():
-        numbers = numeric(text.to_frame(), what="the sample sheet").iloc[:, 0]
-        if (is_number := np.isfinite(numbers)).all():
-            return numbers
-    if is_number.mean() >= 0.5:
-        sample = is_number.idxmin()
-        raise InputError(
-            f"{name!r} holds numbers, but sample {sample!r} has {text[sample]!r}; {way_out}"
-        )
-    levels = pd.Index(text.unique())
-    if len(levels) > max(3, len(text) / 2):
-        raise InputError(
-            f"{name!r} is not numbers, and has {len(levels):,} values in {len(text):,} samples "
-            f"({listing(levels, 3)}); {way_out}"
-        )
-    if len(alike := levels[levels.map(plain).duplicated(keep=False)]):
-        raise InputError(f"{name!r} has {listing(alike)}, which look like one group; {way_out}")
-    return text
-
-
-def ordered_levels(text: pd.Series, declared: list[str], control: str | None) -> list[str]:
-    """The groups that occur, with the one that the others are compared with first."""
-    present = set(text)
-    levels = [level for level in declared if level in present]
-    if len(levels) != len(present):
-        levels = natsorted(sorted(present))
-    if control is None:
-        control = next((level for level in levels if level.casefold() in _CONTROLS), levels[0])
-    check_names([control], levels, "control", f"the groups of {text.name!r}")
-    return [control, *(level for level in levels if level != control)]

@@ -1,27 +1,20 @@
 """Fractions against the traits of a sample sheet: one linear model for each cell type."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
 
-from celltally._utils.arrays import Floats, PathLike
+from celltally._utils.arrays import PathLike
 from celltally._utils.decisions import note, recording, warn
 from celltally._utils.errors import InputError, check_choice, listing
-from celltally._utils.limits import check_memory
 from celltally._utils.options import Column, Columns, Types, as_names
-from celltally.results.estimates import (
-    check_names,
-    read_by_sample,
-    read_estimate,
-    refuse_repeats,
-    respelled,
-    tidy,
-    usable_samples,
-)
+from celltally.results.design import design_matrix
+from celltally.results.estimates import check_names, read_estimate, tidy
 from celltally.results.saved import Outcome
-from celltally.results.sheet import as_variable, declared_levels, ordered_levels, without_blanks
+from celltally.results.sheet import read_sheet
 
 Correction = Literal["fdr_bh", "fdr_by", "holm", "bonferroni"]
 _SMALLEST_GROUP = 3
@@ -72,6 +65,7 @@ def associate(
     covariates: Columns = (),
     categorical: Columns = (),
     control: Annotated[str, "GROUP"] | None = None,
+    missing: Annotated[Iterable[str], "VALUE"] = (),
     cell_types: Types | None = None,
     rna: bool = False,
     robust: bool = False,
@@ -86,6 +80,7 @@ def associate(
         covariates: The sheet's columns to adjust for: groups or numbers.
         categorical: Columns that name groups although they hold numbers, such as a batch.
         control: The trait's group that the others are compared with.
+        missing: The sheet's own codes for a missing value. No other number is then taken for one.
         cell_types: Test only these.
         rna: Test shares of RNA, not of cells.
         robust: Allow for unequal variances (HC3 standard errors).
@@ -93,6 +88,7 @@ def associate(
     """
     trait, covariates, categorical = str(trait), as_names(covariates), as_names(categorical)
     control, cell_types = None if control is None else str(control), as_names(cell_types)
+    missing = as_names(missing)
     settings = dict(locals())
     check_choice("correction", correction, get_args(Correction))
     with recording() as record:
@@ -100,99 +96,29 @@ def associate(
         all_types = list(fractions.columns)
         check_names(cell_types, all_types, "cell_types", "the types")
         fractions = fractions[cell_types or all_types]
-        text = _complete_rows(sheet, fractions, trait, covariates, categorical)
-        variables = _variables(text, declared_levels(sheet, text.columns), categorical, control)
-        table, adjusted = _fit(fractions.loc[text.index], variables, robust, correction)
+        variables = read_sheet(
+            sheet,
+            fractions.index,
+            trait=trait,
+            covariates=covariates,
+            categorical=categorical,
+            control=control,
+            missing=missing,
+            lacks={"that have no fractions": fractions.isna().any(axis=1)},
+        )
+        table, adjusted = _fit(fractions.loc[variables.index], variables, robust, correction)
         for name, groups in variables.select_dtypes("category").items():
             _warn_of_small_groups(groups, _SMALLEST_GROUP if name == trait else 2)
-    data = tidy(fraction=fractions.loc[text.index], adjusted=adjusted)
+    data = tidy(fraction=fractions.loc[variables.index], adjusted=adjusted)
     data["value"] = variables[trait].array.repeat(fractions.shape[1])
     run = Association.describe(settings, record) | {"cell_types": all_types}
     return Association(run, table, data, trait, covariates, data["value"].dtype.kind == "f")
-
-
-def _complete_rows(
-    sheet: Any, fractions: pd.DataFrame, trait: str, covariates: list[str], categorical: list[str]
-) -> pd.DataFrame:
-    """The text of the trait and then the covariates, for the samples that can be used."""
-    what, names = "the sample sheet", [trait, *covariates]
-    if trait in covariates:
-        raise InputError(f"{trait!r} is the `trait`; take it out of `covariates`")
-    table = respelled(read_by_sample(sheet, fractions.index, what=what), [*names, *categorical])
-    options = {"trait": [trait], "covariates": covariates, "categorical": categorical}
-    for option, given in options.items():
-        check_names(given, table.columns, option, "the sheet's columns")
-    refuse_repeats(table[names].columns, "column", what)
-    text = without_blanks(table[names])
-    lacks = {
-        "that have no fractions": fractions.isna().any(axis=1),
-        "that the sheet says nothing of": table.isna().all(axis=1),
-    } | {f"without {name!r}": text[name].isna() for name in names}
-    samples = usable_samples(fractions.index, lacks)
-    if len(samples) < 3:
-        raise InputError(
-            f"only {len(samples)} samples have fractions and {listing(names)}; a test needs three"
-        )
-    return text.loc[samples]
-
-
-def _variables(
-    text: pd.DataFrame, declared: dict[str, list[str]], categorical: list[str], control: str | None
-) -> pd.DataFrame:
-    """Each column as floats, or as a Categorical whose first level is its baseline."""
-    trait = text.columns[0]
-    as_groups = {*categorical, *declared, *([] if control is None else [trait])}
-    variables = {}
-    for name, column in text.items():
-        values = as_variable(column, as_groups)
-        if values.nunique() < 2:
-            raise InputError(
-                f"all {len(text):,} usable samples have the same {name!r} ({column.iloc[0]!r}), "
-                "so it cannot be tested or adjusted for; leave it out"
-            )
-        if values.dtype.kind != "f":
-            baseline = control if name == trait else None
-            levels = ordered_levels(values, declared.get(name, []), baseline)
-            values = values.astype(pd.CategoricalDtype(levels))
-        elif 2 < values.nunique() <= min(8, len(values) / 3):
-            note(f"{name!r} is taken as a number; if it names groups, put it in `categorical`")
-        variables[name] = values
-    return pd.DataFrame(variables)
 
 
 def _warn_of_small_groups(groups: pd.Series, least: int) -> None:
     sizes = groups.value_counts(sort=False)
     if len(small := sizes.index[sizes < least]):
         warn(f"{groups.name!r} has under {least} samples of {listing(small)}, too few to test well")
-
-
-def _columns(variable: pd.Series) -> Floats:
-    """A variable's centred columns of the design: itself, or a flag for each later level."""
-    is_number = variable.dtype.kind == "f"
-    columns = variable.to_frame() if is_number else pd.get_dummies(variable, drop_first=True)
-    values = columns.to_numpy(float)
-    return values - values.mean(axis=0)
-
-
-def _design(variables: pd.DataFrame) -> Floats:
-    """The trait's columns, the covariates' and a constant. No text is ever read as a formula."""
-    n_samples = len(variables)
-    n_terms = 1 + sum(1 if v.dtype.kind == "f" else v.nunique() - 1 for _, v in variables.items())
-    if n_samples <= n_terms:
-        raise InputError(
-            f"{n_samples:,} samples are too few for a model of {n_terms:,} terms; "
-            "use fewer groups or `covariates`"
-        )
-    check_memory(48 * n_samples * n_terms, "the model", "use fewer groups or `covariates`")
-    design = np.empty((n_samples, 0))
-    for place, (name, variable) in enumerate(variables.items()):
-        design = np.hstack([design, _columns(variable)])
-        if np.linalg.matrix_rank(design / design.std(axis=0), tol=1e-7) < design.shape[1]:
-            raise InputError(
-                f"the effect of {name!r} cannot be told from that of "
-                f"{listing(variables.columns[:place])}; take it out of `covariates`"
-            )
-    return np.column_stack([design, np.ones(n_samples)])
 
 
 def _fit(
@@ -202,8 +128,8 @@ def _fit(
     from statsmodels.regression.linear_model import OLS
     from statsmodels.stats.multitest import multipletests
 
-    trait, design = variables.iloc[:, 0], _design(variables)
-    control, *levels = [None, None] if trait.dtype.kind == "f" else trait.cat.categories
+    trait, model = variables.iloc[:, 0], design_matrix(variables)
+    control, levels, design = model.control, model.levels, model.matrix
     # Columns of one size keep the fit exact when a covariate is, say, a number of reads.
     sizes = np.sqrt(np.mean(design**2, axis=0))
     design, tested = design / sizes, slice(len(levels))
