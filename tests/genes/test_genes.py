@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import celltally as ct
 from celltally._utils.decisions import recording
-from celltally.genes.matching import check_overlap, match_genes
+from celltally.genes.matching import match_genes
 from celltally.io.tables.lengths import transcript_lengths
 from celltally.io.tables.side_tables import read_orthologs
 
@@ -108,8 +108,6 @@ def test_mouse_does_not_pass_for_human(public_reference):
     mouse, human = (public_reference(name).moments.genes for name in ("zilionis", "pbmc3k"))
     positions = match_genes(mouse, human)
     assert (positions >= 0).sum() < 100
-    with pytest.raises(ct.InputError, match=r"looks mouse and the reference human.*`orthologs`"):
-        check_overlap(positions, mouse, human)
     assert list(match_genes(genes("Cd4", "Actb"), genes("CD4", "ACTB"))) == [-1, -1]
     for table, recase in ((mouse, str.upper), (human, str.lower), (human, str.capitalize)):
         assert (match_genes(table.rename(recase), table) == np.arange(len(table))).mean() > 0.99

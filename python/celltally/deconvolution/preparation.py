@@ -39,7 +39,9 @@ def prepare(
     )
     pairs, lengths = read_orthologs(orthologs), None if verbatim else read_lengths(gene_lengths)
 
-    positions = match_genes(bulk.genes, known, verbatim=verbatim, orthologs=pairs)
+    positions = match_genes(
+        bulk.genes, known, verbatim=verbatim, orthologs=pairs, across_species=True
+    )
     check_overlap(positions, bulk.genes, known)
     shared = _shared_genes(reference, positions, genes, exclude_genes, verbatim)
     columns, missing = _survey_samples(bulk, np.isin(positions, shared))

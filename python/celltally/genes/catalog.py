@@ -1,37 +1,43 @@
-"""The bundled tables of human and mouse genes."""
+"""The bundled tables of human, mouse and rat genes."""
 
+import weakref
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from celltally._utils.arrays import Floats, Integers
 
+from .genomes import genomes
 from .identifiers import Identifiers, positions_in
 
 DATA = Path(__file__).parent / "data"
-ENSEMBL_PREFIXES = {"human": "ENSG", "mouse": "ENSMUSG"}
+ENSEMBL_PREFIXES = {"human": "ENSG", "mouse": "ENSMUSG", "rat": "ENSRNOG"}
 
 
 class Catalog:
-    """One species. A row is a gene: symbol, ensembl and entrez (numbers), length, and keys.
+    """One species. A row is a gene; the README beside the tables lists the columns.
 
-    The keys are its present and former symbols, folded. No two genes share a key.
+    The keys are a gene's present and former symbols, folded. No two genes share a key.
     """
 
     def __init__(self, species: str) -> None:
         self.species = species
-        self.table = pa.ipc.open_file(
-            pa.py_buffer((DATA / f"{species}.arrow").read_bytes())
-        ).get_batch(0)
+        self._file = pa.py_buffer((DATA / f"{species}.arrow").read_bytes())
+        self._columns: dict[str, pa.Array] = {}
 
-    @cached_property
-    def lengths(self) -> Floats:
-        """Median transcript length; NaN where unknown, and in a last entry that serves row -1."""
-        return np.append(self.table["length"].to_numpy(zero_copy_only=False), np.nan)
+    def column(self, name: str) -> pa.Array:
+        """Decompressed when first used, since most runs need only a few."""
+        if name not in self._columns:
+            field = pa.ipc.open_file(self._file).schema.get_field_index(name)
+            only = pa.ipc.IpcReadOptions(included_fields=[field])
+            self._columns[name] = pa.ipc.open_file(self._file, options=only).get_batch(0)[0]
+        return self._columns[name]
 
     def find(self, genes: Identifiers) -> Integers:
         """Each gene's row, or -1: by Ensembl identifier if it has one, else by any other."""
@@ -43,7 +49,7 @@ class Catalog:
         return rows
 
     def _find_keys(self, names: pa.Array) -> Integers:
-        keys = self.table["keys"]
+        keys = self.column("keys")
         # Hashing the few names and streaming the many keys past them is the quicker way round.
         slots = positions_in(keys.values, names)
         rows = np.full(len(names) + 1, -1)
@@ -57,7 +63,7 @@ class Catalog:
         if not is_number.true_count:
             return np.full(len(names), -1)
         numbers = pc.if_else(is_number, digits, None).cast(pa.int64())
-        return positions_in(numbers, self.table[column].cast(pa.int64()))
+        return positions_in(numbers, self.column(column).cast(pa.int64()))
 
 
 @dataclass(frozen=True)
@@ -65,19 +71,44 @@ class Recognized:
     catalog: Catalog
     rows: Integers  # per gene, or -1
 
+    def column(self, name: str) -> pa.Array:
+        return self.catalog.column(name).take(pa.array(self.rows, mask=self.rows < 0))
+
     @cached_property
     def symbols(self) -> pa.Array:
         """Present symbols, which also link a retired Ensembl identifier to its successor."""
-        return self.catalog.table["symbol"].take(pa.array(self.rows, mask=self.rows < 0))
+        return self.column("symbol")
+
+    def orthologs(self, catalog: Catalog) -> "Recognized":
+        """The genes' one-to-one orthologs in another species."""
+        rows = self.column(catalog.species).fill_null(-1).to_numpy().astype(np.int64)
+        return Recognized(catalog, rows)
 
 
 load_catalog = cache(Catalog)
+_recognized: dict[int, Recognized | None] = {}  # by the table's id, while it lives
+
+
+def bundled_numbers(genes: pd.DataFrame, column: Literal["length", "span"]) -> Floats:
+    """Each gene's entry in the bundled tables, NaN where unknown."""
+    numbers = np.full(len(genes), np.nan)
+    for genome in genomes(genes):
+        if found := recognize(Identifiers(genome.genes)):
+            numbers[genome.rows] = found.column(column).to_numpy(zero_copy_only=False)
+    return numbers
 
 
 def recognize(genes: Identifiers) -> Recognized | None:
-    """The species that knows most of the genes, if one knows a fair share.
+    """The species that knows most of the genes, if one knows a fair share."""
+    if (key := id(genes.genes)) not in _recognized:
+        _recognized[key] = _recognize(genes)
+        weakref.finalize(genes.genes, _recognized.pop, key, None)
+    return _recognized[key]
 
-    Names that only one species has count most, so that mouse symbols in capitals are still mouse.
+
+def _recognize(genes: Identifiers) -> Recognized | None:
+    """Names that only one species has count most, so that mouse symbols in capitals are mouse.
+
     Letter case decides where they do not.
     """
     best, best_score = None, 0.0
@@ -89,6 +120,7 @@ def recognize(genes: Identifiers) -> Recognized | None:
         score = found + 0.03 * max(alike, default=0)
         if found >= 0.3 * len(genes) and score > best_score:
             best, best_score = recognized, score
-        if best_score > len(genes):  # next to no other species could do better
+        # Next to no other species could do better; and rat symbols would have passed for mouse.
+        if best_score > len(genes) or (best and best.catalog is not catalog):
             break
     return best

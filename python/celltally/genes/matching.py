@@ -1,5 +1,6 @@
 """Finding one table's genes in another, whatever identifiers each uses."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -13,9 +14,12 @@ from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
 
 from .catalog import recognize
+from .genomes import Genome, genomes
 from .identifiers import Identifiers, positions_in
 
 _LEAST_SHARE, _ENOUGH_GENES = 0.2, 2000  # of the shorter list; whichever is fewer
+# Affymetrix, Illumina and Agilent.
+_PROBE = re.compile(r"(?i)\S+_[as]t|AFFX\S+|TC\w+\.(hg|mm|rn)\.\d|\d{7,8}|ILMN_\d+|A_\d\d_P\d+")
 
 
 def match_genes(
@@ -24,6 +28,7 @@ def match_genes(
     *,
     verbatim: bool = False,
     orthologs: pd.DataFrame | None = None,
+    across_species: bool = False,
 ) -> Integers:
     """For each row of `query`, its position in `target`, or -1.
 
@@ -32,12 +37,34 @@ def match_genes(
         target: Likewise, with a unique index.
         verbatim: Match nothing but identical names.
         orthologs: A table of text that pairs the genes of one side's species with the other's.
+        across_species: Without such a table, pair two species through the bundled orthologs.
     """
+    if verbatim and orthologs is None:
+        return target.index.get_indexer(query.index)
+    sides = genomes(query), genomes(target)
+    if [genome.name for genome in sides[0]] == [genome.name for genome in sides[1]]:
+        return _match(query, target, orthologs, across_species)
+
+    # Names start with their genome. Take the genome that suits the other side best.
+    def suitability(pair: tuple[Genome, Genome]) -> float:
+        matching = _Matching(pair[0].genes, pair[1].genes, across_species=True)
+        return (0.5 if matching.species else 1) * float((matching.positions >= 0).sum())
+
+    ours, theirs = max(product(*sides), key=suitability)
+    if genome := ours.name or theirs.name:
+        note(f"took the genes of {genome}, without that prefix", "genome", genome=genome)
+    positions = np.full(len(query), -1)
+    found = _match(ours.genes, theirs.genes, orthologs, across_species)
+    positions[ours.rows] = np.append(theirs.rows, -1)[found]
+    return positions
+
+
+def _match(
+    query: pd.DataFrame, target: pd.DataFrame, orthologs: pd.DataFrame | None, across_species: bool
+) -> Integers:
     if orthologs is not None:
         return _match_orthologs(query, target, orthologs)
-    if verbatim:
-        return target.index.get_indexer(query.index)
-    matching = _Matching(query, target)
+    matching = _Matching(query, target, across_species=across_species)
     if len(matching.counts) > 1:
         ways = ", ".join(f"{count:,} {way}" for way, count in matching.counts.items() if count)
         note(f"matched genes: {ways}", "gene_matching", counts=matching.counts)
@@ -49,10 +76,11 @@ def check_overlap(positions: Integers, query: pd.DataFrame, target: pd.DataFrame
     shared = np.count_nonzero(np.bincount(positions[positions >= 0]))
     if shared and shared >= min(_LEAST_SHARE * min(len(query), len(target)), _ENOUGH_GENES):
         return
-    found = [recognize(Identifiers(genes)) for genes in (query, target)]
-    ours, theirs = (genes.catalog.species if genes else None for genes in found)
-    if ours and theirs and ours != theirs:
-        way_out = f"the bulk looks {ours} and the reference {theirs}: give a table of `orthologs`"
+    if 2 * sum(bool(_PROBE.fullmatch(name)) for name in query.index[:1000]) > len(query[:1000]):
+        way_out = (
+            "these are the probes of a microarray, whose intensities are not proportional to "
+            "expression; give the counts or TPM of RNA-seq"
+        )
     else:
         way_out = (
             "name the genes alike in both, or give `orthologs` for another species or "
@@ -69,7 +97,11 @@ def check_overlap(positions: Integers, query: pd.DataFrame, target: pd.DataFrame
 class _Matching:
     """Tries one way after another, surest first, on the genes that both sides have left."""
 
-    def __init__(self, query: pd.DataFrame, target: pd.DataFrame) -> None:
+    def __init__(
+        self, query: pd.DataFrame, target: pd.DataFrame, *, across_species: bool = False
+    ) -> None:
+        self.across_species = across_species
+        self.species = ""  # names the two, if orthologs were used
         self.query, self.target = Identifiers(query), Identifiers(target)
         self.positions: Integers = target.index.get_indexer(query.index)
         self.counts = {"by name": np.count_nonzero(self.positions >= 0)}
@@ -104,10 +136,17 @@ class _Matching:
         if catalogs[0] is catalogs[1] or 2 * self.counts["by name"] > min(len(query), len(target)):
             for ours, theirs in product(query.folded, target.folded):
                 yield "despite letter case", self._unambiguous(ours, theirs)
-        if ours_found and theirs_found and catalogs[0] is catalogs[1]:
-            way = f"through the bundled {ours_found.catalog.species} table"
-            yield way, _among_unique(_codes(ours_found.rows), _codes(theirs_found.rows))
-            yield way, _among_unique(ours_found.symbols, theirs_found.symbols)
+        if not (ours_found and theirs_found):
+            return
+        way = f"through the bundled {ours_found.catalog.species} table"
+        if catalogs[0] is not catalogs[1]:
+            if not self.across_species:
+                return
+            self.species = f"{ours_found.catalog.species} and {theirs_found.catalog.species}"
+            way = f"as one-to-one orthologs of {self.species}"
+            ours_found = ours_found.orthologs(theirs_found.catalog)
+        yield way, _among_unique(_codes(ours_found.rows), _codes(theirs_found.rows))
+        yield way, _among_unique(ours_found.symbols, theirs_found.symbols)
 
     def _unambiguous(self, ours: pa.Array, theirs: pa.Array) -> Integers:
         """Matches of simplified names. A gene that different names of ours claim goes to none."""

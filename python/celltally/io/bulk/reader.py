@@ -95,8 +95,11 @@ def _has_samples_in_rows(table: Bulk, known_genes: pd.DataFrame) -> bool:
     if table.genes.index.isin(known_genes.index).sum() >= len(table.samples) / 2:
         return False
     with recording(silent=True):
-        across = np.count_nonzero(match_genes(pd.DataFrame(index=table.samples), known_genes) >= 0)
-        return bool(across > 1 and across > (match_genes(table.genes, known_genes) >= 0).sum())
+        across, down = (
+            np.count_nonzero(match_genes(genes, known_genes, across_species=True) >= 0)
+            for genes in (pd.DataFrame(index=table.samples), table.genes)
+        )
+    return bool(across > 1 and across > down)
 
 
 def _check_names(table: Bulk, unique_names: bool) -> None:

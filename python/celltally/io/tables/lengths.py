@@ -8,8 +8,7 @@ import pandas as pd
 from celltally._utils.arrays import Floats
 from celltally._utils.decisions import recording
 from celltally._utils.errors import InputError, listing
-from celltally.genes.catalog import recognize
-from celltally.genes.identifiers import Identifiers
+from celltally.genes.catalog import bundled_numbers
 from celltally.genes.matching import match_genes
 
 from .annotation import length_column
@@ -36,15 +35,19 @@ def transcript_lengths(genes: pd.DataFrame, gene_lengths: Any = None) -> Floats:
 
     Args:
         genes: Names in the index, other identifiers as text columns.
-        gene_lengths: A table, Series or GTF. By default, the bundled human or mouse table.
+        gene_lengths: A table, Series or GTF. By default, the bundled tables.
     """
     if is_bundled(gene_lengths):
-        found = recognize(Identifiers(genes))
-        return found.catalog.lengths[found.rows] if found else np.full(len(genes), np.nan)
+        return bundled_numbers(genes, "length")
     table, lengths = read_lengths(gene_lengths)
     with recording(silent=True):
         positions = match_genes(genes, table)
     return np.append(np.where(lengths > 0, lengths, np.nan), np.nan)[positions]
+
+
+def gene_spans(genes: pd.DataFrame) -> Floats:
+    """Each gene's length on the genome, introns included, by the bundled tables; NaN if unknown."""
+    return bundled_numbers(genes, "span")
 
 
 def is_bundled(gene_lengths: Any) -> bool:
