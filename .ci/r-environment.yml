@@ -5,6 +5,7 @@ dependencies:
   - r-ggplot2
   - r-knitr
   - r-lintr
+  - r-locfit # serves edgeR
   - r-matrixstats # this and RCurl serve the Bioconductor packages
   - r-rcurl
   - r-reticulate >=1.41
@@ -13,6 +14,7 @@ dependencies:
   - r-testthat
   - r-withr
   - pandoc
+  - qpdf # R CMD check asks for it
   - python 3.11.*
   - pip
   - rpy2 >=3.6

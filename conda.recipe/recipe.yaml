@@ -67,15 +67,15 @@ outputs:
     requirements:
       host:
         - r-base
+        - r-ggplot2 >=3.5
         - r-matrix
-        - r-png
         - r-reticulate >=1.41
         - r-rlang >=1.0
       run:
         - celltally ==${{ version }}
         - r-base
+        - r-ggplot2 >=3.5
         - r-matrix
-        - r-png
         - r-reticulate >=1.41
         - r-rlang >=1.0
     tests:

@@ -4,12 +4,7 @@
 #'
 #' @inheritParams build_reference
 #' @param ... Further options, as in Python:
-#' * `fractions`: `"random"`, `"equal"`, `"observed"` (one sum of all its cells per donor), a vector
-#'   of shares named by type, or a matrix of mixtures by types.
-#' * `n_mixtures`, `n_cells`: how many mixtures, and the cells in each.
-#' * `donors`: take cells only from these.
-#' * `unit`: `"reads"`, `"tpm"` or `"umi"`. By default the sums stay as they are.
-#' * `reference_unit`, `gene_lengths`, `seed`, `threads`.
+#'   \simulateBulkOptions
 #' @return A list of class `celltally_simulation`: `bulk` (genes by mixtures), `truth` and
 #'   `rna_truth` (mixtures by types), `samples` and `unit`.
 #' @examplesIf has_engine()
@@ -17,8 +12,9 @@
 #' simulate_bulk(study$cells, "cell_type", "donor", study$cell_labels, n_mixtures = 10)
 #' @export
 simulate_bulk <- function(cells, cell_type = NULL, sample = NULL, cell_labels = NULL,
-                          layer = NULL, ...) {
-  run_on_cells("simulate_bulk", cells, cell_type, sample, cell_labels, layer, list(...))
+                          layer = NULL, ..., assay = NULL) {
+  options <- list(assay = assay, ...)
+  run_on_cells("simulate_bulk", cells, cell_type, sample, cell_labels, layer, options)
 }
 
 #' Can these cells resolve these types?
@@ -27,9 +23,8 @@ simulate_bulk <- function(cells, cell_type = NULL, sample = NULL, cell_labels = 
 #' is Python's `validate`.
 #'
 #' @inheritParams build_reference
-#' @param ... Further options, as in Python: `methods`, `n_mixtures`, `n_cells`, `max_donors`,
-#'   `seed`, and those of [build_reference()] and [deconvolve()] that concern the reference, such as
-#'   `cell_sizes`, `drop_types` and `merge_types`.
+#' @param ... Further options, as in Python:
+#'   \validateReferenceOptions
 #' @return A list of class `celltally_validation`: the `verdict` in a few sentences, and the data
 #'   frames `types` (errors per type, also given by [summary()]), `overall`, `confusion` and `pairs`
 #'   (each estimate beside its truth, also given by [as.data.frame()]).
@@ -38,8 +33,9 @@ simulate_bulk <- function(cells, cell_type = NULL, sample = NULL, cell_labels = 
 #' validate_reference(study$cells, "cell_type", "donor", study$cell_labels, n_mixtures = 12)
 #' @export
 validate_reference <- function(cells, cell_type = NULL, sample = NULL, cell_labels = NULL,
-                               layer = NULL, ...) {
-  run_on_cells("validate", cells, cell_type, sample, cell_labels, layer, list(...))
+                               layer = NULL, ..., assay = NULL) {
+  options <- list(assay = assay, ...)
+  run_on_cells("validate", cells, cell_type, sample, cell_labels, layer, options)
 }
 
 #' Compare estimated with known fractions
@@ -49,8 +45,8 @@ validate_reference <- function(cells, cell_type = NULL, sample = NULL, cell_labe
 #' @param estimate A result of [deconvolve()], its folder, or a matrix of samples by types.
 #' @param truth A matrix, data frame or file of samples by types: fractions, percentages or numbers
 #'   of cells.
-#' @param ... `groups` (types to sum before comparing, as in `list(T = c("CD4", "CD8"))`),
-#'   `drop_types`, and `rna = TRUE` if the truth is shares of RNA.
+#' @param ... Further options, as in Python:
+#'   \scoreFractionsOptions
 #' @return A list of class `celltally_score`: the data frames `types` (errors per type, also given
 #'   by [summary()]), `overall` and `pairs` (also given by [as.data.frame()]).
 #' @examplesIf has_engine()
@@ -69,8 +65,8 @@ score_fractions <- function(estimate, truth, ...) run("score", list(estimate, tr
 #'   names or in any column.
 #' @param trait The sheet's column to test: groups or numbers. A factor is always groups.
 #' @param covariates The sheet's columns to adjust for.
-#' @param ... Further options, as in Python: `control` (the group that the others are compared
-#'   with), `categorical`, `cell_types`, `rna`, `robust` and `correction`.
+#' @param ... Further options, as in Python:
+#'   \associateOptions
 #' @return A list of class `celltally_association`: `table` (each type's effect on the scale 0 to 1,
 #'   with its 95% interval and p-values, also given by [summary()] and [as.data.frame()]) and `data`
 #'   (the fractions beside the trait).
@@ -90,9 +86,8 @@ associate <- function(estimate, sheet, trait, covariates = NULL, ...) {
 #' @inheritParams build_reference
 #' @param group The type, or types, in which a gene with a positive log fold change is higher.
 #' @param against The type or types to compare with. By default all the others.
-#' @param ... A gene is called up or down from the log2 fold change `min_log2_fold` (1.5) on, and
-#'   up to the adjusted p-value `max_p` (0.05). `differential_expression()` also takes `cell_sizes`,
-#'   `same_scale`, `baseline` and `threads`, as [build_reference()] does.
+#' @param ... Further options, of which `compare_normalizations()` takes the first two:
+#'   \differentialExpressionOptions
 #' @param clts,cp10k The results of `FindMarkers` on the assay that [normalize_clts()] adds, and on
 #'   log-normalized counts.
 #' @return A data frame with a row per gene: `log2_fold`, `p`, `p_adjusted` and `call`, each ending
@@ -106,8 +101,8 @@ associate <- function(estimate, sheet, trait, covariates = NULL, ...) {
 #' table(genes$flipped)
 #' @export
 differential_expression <- function(cells, cell_type = NULL, sample = NULL, cell_labels = NULL,
-                                    layer = NULL, group, against = NULL, ...) {
-  options <- list(group = group, against = against, ...)
+                                    layer = NULL, group, against = NULL, ..., assay = NULL) {
+  options <- list(group = group, against = against, assay = assay, ...)
   run_on_cells("differential_expression", cells, cell_type, sample, cell_labels, layer, options)
 }
 
@@ -129,9 +124,11 @@ summary.celltally_record <- function(object, ...) {
 }
 
 #' @export
-as.data.frame.celltally_record <- function(x, ...) x[[intersect(c("pairs", "table"), names(x))]]
+as.data.frame.celltally_record <- function(x, ...) {
+  with_type_factor(x[[intersect(c("pairs", "table"), names(x))]], x)
+}
 
 #' @export
 as.data.frame.celltally_simulation <- function(x, ...) {
-  long_table(x[c("truth", "rna_truth")], "sample")
+  with_type_factor(long_table(x[c("truth", "rna_truth")], "sample"), x)
 }

@@ -1,6 +1,7 @@
 # Calls the engine. Nothing here knows a function's options, so a new one needs no change in R.
 
 run <- function(name, data = list(), options = list()) {
+  options <- with_assay_as_layer(options)
   arguments <- list(data = to_engine(data), options = to_engine(given_options(options)))
   bar <- progress_line()
   on.exit(bar$close())
@@ -18,16 +19,32 @@ run <- function(name, data = list(), options = list()) {
     class <- c(if (fault$is_input) "celltally_input_error", "celltally_error")
     stop(errorCondition(fault$message, engine_trace = fault$trace, class = class))
   }
-  from_engine(answer$value)
+  in_type_order(from_engine(answer$value), declared_types(data, options))
 }
+
+lists_of_names <- c(
+  "against", "categorical", "cell_types", "covariates", "donors", "drop_types", "exclude_genes",
+  "genes", "group", "methods", "samples"
+)
 
 given_options <- function(options) {
   options <- Filter(Negate(is.null), options)
   if (!all(nzchar(rlang::names2(options)))) refuse("give each option by its name")
   for (name in names(Filter(rlang::is_na, options))) refuse("`", name, "` is NA; leave it out")
   # Lookups leave names on a vector, which would make it a mapping.
-  lists <- intersect(names(options), c("genes", "exclude_genes", "drop_types", "cell_types"))
+  lists <- intersect(names(options), lists_of_names)
   replace(options, lists, lapply(options[lists], unname))
+}
+
+# What AnnData calls a layer, R calls an assay. A Seurat assay has its own layer of counts.
+with_assay_as_layer <- function(options) {
+  if (is.null(options[["assay"]])) {
+    return(options)
+  }
+  if (!all(options[["layer"]] == "counts")) {
+    refuse("the raw counts of `assay` are read; leave out `layer`")
+  }
+  replace(options, c("layer", "assay"), list(options[["assay"]], NULL))
 }
 
 # Work under a second shows nothing.
@@ -56,14 +73,14 @@ share <- function(x) {
 }
 
 # Marks an argument that holds cells or bulk expression. It stays in R until the engine reads it.
-as_source <- function(x) {
-  if (is.character(x) && is.null(dim(x))) {
-    return(if (length(x) == 1) open_rds(x) else lapply(unname(x), open_rds))
+as_source <- function(x, assay = NULL) {
+  if (is_rds(x)) x <- read_rds(x)
+  is_paths <- is.character(x) && is.null(dim(x))
+  if (is_paths || (is.list(x) && !is.object(x) && is.null(x[["countsFromAbundance"]]))) {
+    if (!is.null(assay)) refuse("`assay` chooses among the matrices of one R object; leave it out")
+    return(if (rlang::is_string(x)) unname(x) else lapply(unname(x), as_source))
   }
-  if (is.list(x) && !is.object(x) && is.null(x[["countsFromAbundance"]])) {
-    return(lapply(unname(x), as_source))
-  }
-  structure(list(x), class = "celltally_source")
+  structure(list(x), assay = assay, class = "celltally_source")
 }
 
 is_rds <- function(x) {
@@ -77,9 +94,7 @@ read_rds <- function(path) {
   })
 }
 
-open_rds <- function(path) if (is_rds(path)) as_source(read_rds(path)) else path
-
-describe_source <- function(x) {
+describe_source <- function(x, assay) {
   refusing <- function(description) {
     tryCatch(description, celltally_error = function(error) list(refusal = conditionMessage(error)))
   }
@@ -87,13 +102,13 @@ describe_source <- function(x) {
     kind = "object",
     class = class(x)[1],
     cells = function(layer) refusing(describe_cells(x, layer, share)),
-    bulk = function() refusing(describe_bulk(x, share))
+    bulk = function(unit) refusing(describe_bulk(x, unit, share, assay))
   )
 }
 
 to_engine <- function(x) {
   if (inherits(x, "celltally_source")) {
-    describe_source(x[[1]])
+    describe_source(x[[1]], attr(x, "assay"))
   } else if (inherits(x, "celltally_record")) {
     list(kind = "record", tag = tag_of(x), fields = to_engine(c(unclass(x))))
   } else if (length(dim(x)) == 2) {

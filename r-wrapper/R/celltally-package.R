@@ -14,6 +14,7 @@
 #' common R function: [normalize_clts()], [build_signature()], [score_fractions()] and
 #' [validate_reference()] are Python's `normalize`, `signature`, `score` and `validate`.
 #'
+#' @importFrom rlang .data
 #' @keywords internal
 "_PACKAGE"
 
@@ -22,7 +23,8 @@
 #' Five cell types with a fivefold range of sizes, in donors of unequal depth, and bulk samples
 #' from other donors on another platform.
 #'
-#' @param ... `n_cells`, `n_genes`, `n_donors`, `n_samples` and `seed`.
+#' @param ... The study's size and seed:
+#'   \toyStudyOptions
 #' @return A list: `cells` (a sparse matrix of UMI counts, genes by cells), `cell_labels` (a data
 #'   frame with the columns `cell_type` and `donor`), `bulk` (TPM, genes by samples), `truth`
 #'   (samples by types) and `sheet` (each sample's `group` and `age`).

@@ -5,18 +5,11 @@
 #' @param reference A reference from [build_reference()], or the file that one was saved to.
 #' @param method `"joint"` (the default), `"redeconv"`, `"music"` or `"nnls"`.
 #' @param unit The bulk's unit: `"tpm"`, `"reads"` or `"umi"`. By default it is inferred.
-#' @param ... Further options, as in Python. A table is a data frame or a path.
-#' * `gene_lengths`: a named vector, table or GTF, in place of the bundled lengths.
-#' * `transcript_map`, `orthologs`: tables that give each transcript's gene, or pair the bulk's
-#'   genes with those of the reference's species.
-#' * `undo_log`: the base of the logarithm that the bulk went through.
-#' * `genes`, `exclude_genes`: use only these genes, or leave these out.
-#' * `drop_types`, `merge_types`: types to leave out, or to pool as in `list(T = c("CD4", "CD8"))`.
-#' * `cell_sizes`: each type's relative RNA content, as a named vector.
-#' * `verbatim`: `TRUE` takes the inputs as the original programs do.
-#' * `threads`: by default, the cores that the process is allowed.
-#' * The method's own, which the manual lists: for `joint`, `cohort`, `batch` (a vector named by
-#'   sample), `known_fractions`, `sums` and `force`.
+#'   Of an object with both counts and TPM, it chooses the matrix.
+#' @param assay The matrix of a SummarizedExperiment or tximport list to use.
+#' @param ... Further options, as in Python. A table is a data frame or a path, and types are pooled
+#'   as in `merge_types = list(T = c("CD4", "CD8"))`.
+#'   \deconvolveOptions
 #' @return A list of class `celltally_result`, which can be kept with [saveRDS()]:
 #' * `fractions`, `rna_fractions`: matrices of samples by types, with shares of cells and of RNA.
 #'   A sample that was refused has `NA`.
@@ -34,8 +27,8 @@
 #' head(result$fractions)
 #' summary(result)
 #' @export
-deconvolve <- function(bulk, reference, method = NULL, unit = NULL, ...) {
-  data <- list(as_source(bulk), as_reference(reference))
+deconvolve <- function(bulk, reference, method = NULL, unit = NULL, ..., assay = NULL) {
+  data <- list(as_source(bulk, assay), as_reference(reference))
   run("deconvolve", data, list(method = method, unit = unit, ...))
 }
 
@@ -101,5 +94,5 @@ as.data.frame.celltally_result <- function(x, ...) {
   table <- long_table(Filter(Negate(is.null), shares), "sample")
   if (!is.null(x$intervals)) table <- cbind(table, x$intervals[c("lower", "upper")])
   table$status <- x$samples$status[match(table$sample, rownames(x$samples))]
-  table
+  with_type_factor(table, x)
 }

@@ -70,37 +70,92 @@ describe_rows <- function(x, share) {
   if (!is.null(names)) describe_column(names, share)
 }
 
-describe_bulk <- function(x, share) {
-  found <- bulk_matrices(x)
-  usual <- intersect(c("counts", "unstranded", "tpm", "TPM", "abundance"), names(found))
-  if (length(found) != 1 && !length(usual)) {
-    refuse(
-      "the bulk holds ", length(found), " matrices (", quoted(names(found)),
-      "); give the one with counts or TPM"
-    )
-  }
-  chosen <- found[[if (length(usual)) usual[1] else 1]]
-  if (length(dim(chosen)) < 2 && !is.numeric(chosen)) {
-    refuse_class(x, "bulk expression", "SummarizedExperiment")
-  }
-  notes <- if (length(found) > 1) paste("using the bulk's", quoted(usual[1]))
-  list(table = describe_table(chosen, share), notes = as.list(notes))
+# The usual names of a bulk's matrices, in order of preference.
+count_names <- c("counts", "raw_counts", "unstranded")
+tpm_names <- c("tpm", "abundance", "tpm_unstrand", "fpkm", "rpkm", "fpkm_unstrand")
+
+first_named <- function(matrices, usual) {
+  names(matrices)[order(match(tolower(names(matrices)), usual), na.last = NA)[1]]
 }
 
-bulk_matrices <- function(x) {
+# `unit` is the one that the user declared. The description's is the one that the object states.
+describe_bulk <- function(x, unit, share, assay = NULL) {
+  found <- bulk_contents(x)
+  name <- bulk_matrix_name(found$matrices, unit, assay)
+  values <- found$matrices[[if (is.null(name)) 1 else name]]
+  if (length(dim(values)) < 2 && !is.numeric(values)) {
+    refuse_class(x, "bulk expression", "SummarizedExperiment")
+  }
+  stated <- if (isTRUE(tolower(name) %in% tpm_names)) "tpm"
+  if (identical(unit, "reads") && !is.null(stated)) {
+    refuse("the bulk's ", quoted(name), " is not read counts; set `unit` to tpm, or give counts")
+  }
+  genes <- plain_columns(found$genes)
+  if (identical(name, "counts") && all(c("abundance", "length") %in% names(found$matrices))) {
+    values <- unscaled_counts(found$matrices, found$scaling)
+    genes$effective_length <- rowMeans(as.matrix(found$matrices[["length"]]))
+    stated <- "reads"
+  }
+  list(
+    table = describe_table(values, share),
+    genes = lapply(unname(genes), describe_column, share),
+    gene_columns = describe_names(names(genes)),
+    unit = stated,
+    notes = as.list(if (length(found$matrices) > 1) paste("using the bulk's", quoted(name)))
+  )
+}
+
+bulk_matrix_name <- function(matrices, unit, assay) {
+  offered <- quoted(names(matrices))
+  if (!is.null(assay)) {
+    if (is.null(names(matrices))) refuse("the bulk has no named assays; leave out `assay`")
+    if (!isTRUE(assay %in% names(matrices))) refuse("`assay` must be one of the bulk's: ", offered)
+    return(assay)
+  }
+  if (length(matrices) == 1) {
+    return(names(matrices))
+  }
+  # A quantifier's TPM allows for each sample's own transcript lengths.
+  is_quantified <- all(c("abundance", "length") %in% names(matrices))
+  wants_tpm <- if (is.null(unit)) is_quantified else unit == "tpm"
+  name <- first_named(matrices, c(if (wants_tpm) tpm_names, count_names, tpm_names))
+  if (!isTRUE(nzchar(name, keepNA = TRUE))) {
+    refuse(
+      "the bulk holds ", length(matrices), " matrices (", offered,
+      "); give the one with counts or TPM, or in R name it as `assay`"
+    )
+  }
+  name
+}
+
+# tximport may have replaced the counts by scaled abundances of the same totals.
+unscaled_counts <- function(matrices, scaling) {
+  if (identical(scaling, "no")) {
+    return(matrices[["counts"]])
+  }
+  reads <- as.matrix(matrices[["abundance"]]) * as.matrix(matrices[["length"]])
+  totals <- colSums(as.matrix(matrices[["counts"]]), na.rm = TRUE)
+  t(t(reads) * ifelse(totals > 0, totals / colSums(reads, na.rm = TRUE), 0))
+}
+
+bulk_contents <- function(x) {
   if (is_seurat(x)) refuse("the bulk is a Seurat object; give its counts as a matrix")
   if ("DGEList" %in% class(x)) {
-    return(list(unclass(x)$counts))
+    return(list(matrices = list(unclass(x)[["counts"]]), genes = unclass(x)[["genes"]]))
   }
   load_class_of(x)
   if (inherits(x, "ExpressionSet")) {
-    list(Biobase::exprs(x))
+    list(matrices = list(Biobase::exprs(x)), genes = Biobase::fData(x))
   } else if (inherits(x, "SummarizedExperiment")) {
-    as.list(SummarizedExperiment::assays(x))
+    list(
+      matrices = as.list(SummarizedExperiment::assays(x)),
+      genes = SummarizedExperiment::rowData(x),
+      scaling = slot_of(x, "metadata")[["countsFromAbundance"]]
+    )
   } else if (is.list(x) && !is.null(x[["countsFromAbundance"]])) {
-    x[c("abundance", "length")] # tximport: its counts may or may not be scaled for length
+    list(matrices = Filter(is.matrix, x), scaling = x[["countsFromAbundance"]])
   } else {
-    list(x)
+    list(matrices = list(x))
   }
 }
 
@@ -182,6 +237,7 @@ seurat_contents <- function(x, layer) {
 
 seurat_assay_name <- function(x, layer) {
   assays <- slot_of(x, "assays")
+  if (identical(layer, "counts") && !layer %in% names(assays)) layer <- NULL # Seurat's own sense
   corrected <- names(assays) == "SCT" | vapply(assays, function(a) class(a) == "SCTAssay", NA)
   raw <- setdiff(names(assays)[!corrected], "integrated")
   if (!length(raw)) {
@@ -195,7 +251,7 @@ seurat_assay_name <- function(x, layer) {
     layer <- intersect(c("RNA", slot_of(x, "active.assay"), if (length(raw) == 1) raw), raw)[1]
   }
   if (!isTRUE(layer %in% raw)) {
-    refuse("`layer` must name the Seurat object's assay of raw counts, among ", quoted(raw))
+    refuse("`assay` or `layer` must name an assay of raw counts, among ", quoted(raw))
   }
   layer
 }

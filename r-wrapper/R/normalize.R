@@ -7,8 +7,8 @@
 #' @inheritParams build_reference
 #' @param cells A Seurat object, a SingleCellExperiment, an ExpressionSet, or a matrix or data frame
 #'   of genes by cells. With `out`, also a path.
-#' @param ... `cell_sizes`, `same_scale`, `model`, `baseline`, `min_correlation`, `verbatim` and
-#'   `threads`, as for [build_reference()]. The affine model makes the values dense.
+#' @param ... Further options, as in Python. The affine model makes the values dense.
+#'   \normalizeCltsOptions
 #' @param out An .h5ad, .tsv or .csv file to stream the values to, in place of returning them.
 #' @return
 #' * A Seurat object gains the assay `CLTS`, with the values as its counts and their `log1p` as its
@@ -23,7 +23,8 @@
 #' tapply(Matrix::colSums(clts), study$cell_labels, mean)
 #' @export
 normalize_clts <- function(cells, cell_type = NULL, sample = NULL, cell_labels = NULL,
-                           layer = NULL, ..., out = NULL) {
+                           layer = NULL, ..., assay = NULL, out = NULL) {
+  layer <- with_assay_as_layer(list(layer = layer, assay = assay))[["layer"]]
   if (!is.null(out)) {
     run_on_cells("normalize", cells, cell_type, sample, cell_labels, layer, list(out = out, ...))
     return(invisible(out))
@@ -72,6 +73,14 @@ with_clts_assay <- function(seurat, layer, fit) {
   source <- seurat@assays[[seurat_assay_name(seurat, layer)]]
   seurat@assays$CLTS <- NULL
   seurat[["CLTS"]] <- new_assay(layers, inherits(source, "Assay5"))
+  # Without this record FindMarkers goes by the integration's method, and after SCT does not undo
+  # the logarithm before it takes means.
+  seurat@commands$NormalizeData.CLTS <- methods::new(
+    methods::getClass("SeuratCommand", where = asNamespace("SeuratObject")),
+    name = "NormalizeData.CLTS", time.stamp = Sys.time(), assay.used = "CLTS",
+    call.string = "normalize_clts()",
+    params = list(assay = "CLTS", normalization.method = "LogNormalize")
+  )
   seurat
 }
 

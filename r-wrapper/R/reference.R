@@ -7,21 +7,15 @@
 #'   a matrix or data frame of genes by cells (of any class that can be sliced by column), or the
 #'   path of an .rds, .h5ad, .zarr, 10x or text file. A list of these is several studies.
 #' @param cell_type The column of cell type or cluster labels. In a Seurat object, `"ident"` stands
-#'   for the active identities. A cell whose label is `NA` is left out.
+#'   for the active identities. A cell whose label is `NA` is left out. The levels of a factor
+#'   set the order of the types in all results and figures.
 #' @param sample The column of donors or libraries. Without it the cells are one sample.
 #' @param cell_labels For cells that carry no labels: a data frame or file with a row per cell, or
 #'   a vector of types named by cell.
-#' @param layer The assay that holds the raw counts. By default they are looked for: in a Seurat
-#'   object, in the assay `RNA`, whichever is the default assay.
+#' @param assay,layer The assay, or a file's layer, that holds the raw counts; give either. By
+#'   default they are looked for: in a Seurat object, in the assay `RNA`, whichever is the default.
 #' @param ... Further options, as in Python:
-#' * `unit`: `"umi"`, or `"reads"` for a full-length protocol. By default it is inferred.
-#' * `cell_sizes`: each type's relative RNA content, as a named vector, in place of CLTS's.
-#' * `same_scale`: `TRUE` declares that the samples were sequenced to one depth.
-#' * `model`: the CLTS model, `"proportional"` or `"affine"`.
-#' * `baseline`: the sample whose scale the others take. By default the best connected.
-#' * `min_correlation`: leave out samples whose sizes correlate less with the baseline's.
-#' * `verbatim`: `TRUE` takes the first sample as the baseline, as ReDeconv does.
-#' * `threads`: by default, the cores that the process is allowed.
+#'   \buildReferenceOptions
 #' @return A list of class `celltally_reference`, which can be kept with [saveRDS()].
 #'   `cell_types` has each type's cells, samples and size; `clts` has the tables of the CLTS fit
 #'   (`fits`, `sizes`, `cell_counts`, `correlations`, `mergeable`); `decisions` has what was decided
@@ -34,8 +28,9 @@
 #' reference
 #' @export
 build_reference <- function(cells, cell_type = NULL, sample = NULL, cell_labels = NULL,
-                            layer = NULL, ...) {
-  run_on_cells("Reference.from_cells", cells, cell_type, sample, cell_labels, layer, list(...))
+                            layer = NULL, ..., assay = NULL) {
+  options <- list(assay = assay, ...)
+  run_on_cells("Reference.from_cells", cells, cell_type, sample, cell_labels, layer, options)
 }
 
 run_on_cells <- function(name, cells, cell_type, sample, cell_labels, layer, options) {
@@ -46,13 +41,14 @@ run_on_cells <- function(name, cells, cell_type, sample, cell_labels, layer, opt
 #' Build a reference from bulk profiles of sorted cells
 #'
 #' @param profiles Genes by profiles, in any form that [deconvolve()] takes as `bulk`.
+#' @param assay The matrix of a SummarizedExperiment or tximport list to use.
 #' @param cell_type,sample The columns of `cell_labels` that hold the types and the donors.
 #' @param cell_labels A data frame with a row per profile. By default an ExpressionSet's or
 #'   SummarizedExperiment's own. Without labels the column names are the types.
 #' @param cell_sizes Each type's relative RNA content, as a named vector. Without it the results
 #'   have only RNA fractions.
-#' @param ... `unit` (`"reads"` for read counts, `"umi"` for values free of gene length, such as
-#'   TPM) and `threads`.
+#' @param ... Further options, as in Python:
+#'   \buildProfileReferenceOptions
 #' @return A reference, as from [build_reference()].
 #' @examplesIf has_engine()
 #' study <- toy_study(n_cells = 600)
@@ -60,12 +56,13 @@ run_on_cells <- function(name, cells, cell_type, sample, cell_labels, layer, opt
 #' build_profile_reference(profiles, unit = "umi")
 #' @export
 build_profile_reference <- function(profiles, cell_type = NULL, sample = NULL, cell_labels = NULL,
-                                    cell_sizes = NULL, ...) {
+                                    cell_sizes = NULL, ..., assay = NULL) {
   if (is.null(cell_labels) && !is.null(cell_type) && isS4(profiles)) {
     cell_labels <- matrix_contents(profiles)$labels
   }
-  options <- list(cell_sizes = cell_sizes, ...)
-  run_on_cells("Reference.from_profiles", profiles, cell_type, sample, cell_labels, NULL, options)
+  labels <- list(cell_type = cell_type, sample = sample, cell_labels = cell_labels)
+  options <- c(labels, list(cell_sizes = cell_sizes, ...))
+  run("Reference.from_profiles", list(as_source(profiles, assay)), options)
 }
 
 #' Exchange references with Python and the shell
@@ -123,18 +120,15 @@ counted <- function(n) format(n, big.mark = ",", scientific = FALSE)
 summary.celltally_reference <- function(object, ...) object$cell_types
 
 #' @export
-as.data.frame.celltally_reference <- function(x, ...) x$moments$groups
+as.data.frame.celltally_reference <- function(x, ...) with_type_factor(x$moments$groups, x)
 
 #' Choose signature genes as ReDeconv does
 #'
 #' Genes that are high in one type and stable there. This is Python's `signature`.
 #'
 #' @param reference A reference from [build_reference()], or the file that one was saved to.
-#' @param ... The thresholds:
-#' * `genes_per_type` (133): how many to keep for each type, lowest level first, then most stable.
-#' * `max_level` (2): how many other types a gene may fail to separate its type from.
-#' * `max_p` (0.05), `min_fold` (2): what it takes, in Welch's test, to separate two types.
-#' * `against_rest`: `TRUE` tests each type against all other cells pooled.
+#' @param ... Further options, as in Python:
+#'   \buildSignatureOptions
 #' @param signature A signature.
 #' @param path A table in the original program's layout.
 #' @return A list of class `celltally_signature`: the matrices `mean` and `std` (genes by types) and
@@ -168,5 +162,5 @@ summary.celltally_signature <- function(object, ...) summary(object$mean)
 
 #' @export
 as.data.frame.celltally_signature <- function(x, ...) {
-  long_table(list(mean = x$mean, std = x$std), "gene")
+  with_type_factor(long_table(list(mean = x$mean, std = x$std), "gene"), x)
 }

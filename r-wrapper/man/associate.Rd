@@ -16,8 +16,8 @@ names or in any column.}
 
 \item{covariates}{The sheet's columns to adjust for.}
 
-\item{...}{Further options, as in Python: \code{control} (the group that the others are compared
-with), \code{categorical}, \code{cell_types}, \code{rna}, \code{robust} and \code{correction}.}
+\item{...}{Further options, as in Python:
+\associateOptions}
 }
 \value{
 A list of class \code{celltally_association}: \code{table} (each type's effect on the scale 0 to 1,

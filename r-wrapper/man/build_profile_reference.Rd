@@ -10,7 +10,8 @@ build_profile_reference(
   sample = NULL,
   cell_labels = NULL,
   cell_sizes = NULL,
-  ...
+  ...,
+  assay = NULL
 )
 }
 \arguments{
@@ -24,8 +25,10 @@ SummarizedExperiment's own. Without labels the column names are the types.}
 \item{cell_sizes}{Each type's relative RNA content, as a named vector. Without it the results
 have only RNA fractions.}
 
-\item{...}{\code{unit} (\code{"reads"} for read counts, \code{"umi"} for values free of gene length, such as
-TPM) and \code{threads}.}
+\item{...}{Further options, as in Python:
+\buildProfileReferenceOptions}
+
+\item{assay}{The matrix of a SummarizedExperiment or tximport list to use.}
 }
 \value{
 A reference, as from \code{\link[=build_reference]{build_reference()}}.

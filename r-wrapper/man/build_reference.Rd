@@ -10,7 +10,8 @@ build_reference(
   sample = NULL,
   cell_labels = NULL,
   layer = NULL,
-  ...
+  ...,
+  assay = NULL
 )
 }
 \arguments{
@@ -19,27 +20,19 @@ a matrix or data frame of genes by cells (of any class that can be sliced by col
 path of an .rds, .h5ad, .zarr, 10x or text file. A list of these is several studies.}
 
 \item{cell_type}{The column of cell type or cluster labels. In a Seurat object, \code{"ident"} stands
-for the active identities. A cell whose label is \code{NA} is left out.}
+for the active identities. A cell whose label is \code{NA} is left out. The levels of a factor
+set the order of the types in all results and figures.}
 
 \item{sample}{The column of donors or libraries. Without it the cells are one sample.}
 
 \item{cell_labels}{For cells that carry no labels: a data frame or file with a row per cell, or
 a vector of types named by cell.}
 
-\item{layer}{The assay that holds the raw counts. By default they are looked for: in a Seurat
-object, in the assay \code{RNA}, whichever is the default assay.}
-
 \item{...}{Further options, as in Python:
-\itemize{
-\item \code{unit}: \code{"umi"}, or \code{"reads"} for a full-length protocol. By default it is inferred.
-\item \code{cell_sizes}: each type's relative RNA content, as a named vector, in place of CLTS's.
-\item \code{same_scale}: \code{TRUE} declares that the samples were sequenced to one depth.
-\item \code{model}: the CLTS model, \code{"proportional"} or \code{"affine"}.
-\item \code{baseline}: the sample whose scale the others take. By default the best connected.
-\item \code{min_correlation}: leave out samples whose sizes correlate less with the baseline's.
-\item \code{verbatim}: \code{TRUE} takes the first sample as the baseline, as ReDeconv does.
-\item \code{threads}: by default, the cores that the process is allowed.
-}}
+\buildReferenceOptions}
+
+\item{assay, layer}{The assay, or a file's layer, that holds the raw counts; give either. By
+default they are looked for: in a Seurat object, in the assay \code{RNA}, whichever is the default.}
 }
 \value{
 A list of class \code{celltally_reference}, which can be kept with \code{\link[=saveRDS]{saveRDS()}}.

@@ -15,13 +15,8 @@ load_signature(path)
 \arguments{
 \item{reference}{A reference from \code{\link[=build_reference]{build_reference()}}, or the file that one was saved to.}
 
-\item{...}{The thresholds:
-\itemize{
-\item \code{genes_per_type} (133): how many to keep for each type, lowest level first, then most stable.
-\item \code{max_level} (2): how many other types a gene may fail to separate its type from.
-\item \code{max_p} (0.05), \code{min_fold} (2): what it takes, in Welch's test, to separate two types.
-\item \code{against_rest}: \code{TRUE} tests each type against all other cells pooled.
-}}
+\item{...}{Further options, as in Python:
+\buildSignatureOptions}
 
 \item{signature}{A signature.}
 

@@ -4,7 +4,7 @@
 \alias{deconvolve}
 \title{Estimate the share of each cell type in bulk samples}
 \usage{
-deconvolve(bulk, reference, method = NULL, unit = NULL, ...)
+deconvolve(bulk, reference, method = NULL, unit = NULL, ..., assay = NULL)
 }
 \arguments{
 \item{bulk}{Linear (not log) expression, genes by samples: a matrix, data frame, named vector,
@@ -14,22 +14,14 @@ ExpressionSet, SummarizedExperiment, DGEList or tximport list, or the paths of f
 
 \item{method}{\code{"joint"} (the default), \code{"redeconv"}, \code{"music"} or \code{"nnls"}.}
 
-\item{unit}{The bulk's unit: \code{"tpm"}, \code{"reads"} or \code{"umi"}. By default it is inferred.}
+\item{unit}{The bulk's unit: \code{"tpm"}, \code{"reads"} or \code{"umi"}. By default it is inferred.
+Of an object with both counts and TPM, it chooses the matrix.}
 
-\item{...}{Further options, as in Python. A table is a data frame or a path.
-\itemize{
-\item \code{gene_lengths}: a named vector, table or GTF, in place of the bundled lengths.
-\item \code{transcript_map}, \code{orthologs}: tables that give each transcript's gene, or pair the bulk's
-genes with those of the reference's species.
-\item \code{undo_log}: the base of the logarithm that the bulk went through.
-\item \code{genes}, \code{exclude_genes}: use only these genes, or leave these out.
-\item \code{drop_types}, \code{merge_types}: types to leave out, or to pool as in \code{list(T = c("CD4", "CD8"))}.
-\item \code{cell_sizes}: each type's relative RNA content, as a named vector.
-\item \code{verbatim}: \code{TRUE} takes the inputs as the original programs do.
-\item \code{threads}: by default, the cores that the process is allowed.
-\item The method's own, which the manual lists: for \code{joint}, \code{cohort}, \code{batch} (a vector named by
-sample), \code{known_fractions}, \code{sums} and \code{force}.
-}}
+\item{...}{Further options, as in Python. A table is a data frame or a path, and types are pooled
+as in \code{merge_types = list(T = c("CD4", "CD8"))}.
+\deconvolveOptions}
+
+\item{assay}{The matrix of a SummarizedExperiment or tximport list to use.}
 }
 \value{
 A list of class \code{celltally_result}, which can be kept with \code{\link[=saveRDS]{saveRDS()}}:

@@ -13,7 +13,8 @@ differential_expression(
   layer = NULL,
   group,
   against = NULL,
-  ...
+  ...,
+  assay = NULL
 )
 
 compare_normalizations(clts, cp10k, ...)
@@ -24,23 +25,23 @@ a matrix or data frame of genes by cells (of any class that can be sliced by col
 path of an .rds, .h5ad, .zarr, 10x or text file. A list of these is several studies.}
 
 \item{cell_type}{The column of cell type or cluster labels. In a Seurat object, \code{"ident"} stands
-for the active identities. A cell whose label is \code{NA} is left out.}
+for the active identities. A cell whose label is \code{NA} is left out. The levels of a factor
+set the order of the types in all results and figures.}
 
 \item{sample}{The column of donors or libraries. Without it the cells are one sample.}
 
 \item{cell_labels}{For cells that carry no labels: a data frame or file with a row per cell, or
 a vector of types named by cell.}
 
-\item{layer}{The assay that holds the raw counts. By default they are looked for: in a Seurat
-object, in the assay \code{RNA}, whichever is the default assay.}
-
 \item{group}{The type, or types, in which a gene with a positive log fold change is higher.}
 
 \item{against}{The type or types to compare with. By default all the others.}
 
-\item{...}{A gene is called up or down from the log2 fold change \code{min_log2_fold} (1.5) on, and
-up to the adjusted p-value \code{max_p} (0.05). \code{differential_expression()} also takes \code{cell_sizes},
-\code{same_scale}, \code{baseline} and \code{threads}, as \code{\link[=build_reference]{build_reference()}} does.}
+\item{...}{Further options, of which \code{compare_normalizations()} takes the first two:
+\differentialExpressionOptions}
+
+\item{assay, layer}{The assay, or a file's layer, that holds the raw counts; give either. By
+default they are looked for: in a Seurat object, in the assay \code{RNA}, whichever is the default.}
 
 \item{clts, cp10k}{The results of \code{FindMarkers} on the assay that \code{\link[=normalize_clts]{normalize_clts()}} adds, and on
 log-normalized counts.}

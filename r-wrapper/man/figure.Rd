@@ -3,36 +3,47 @@
 \name{figure}
 \alias{figure}
 \alias{save_figure}
+\alias{autoplot.celltally_record}
 \alias{plot.celltally_record}
 \title{Draw a figure}
 \usage{
 figure(name, source, ...)
 
-save_figure(figure, path, dpi = 300)
+save_figure(
+  figure,
+  path,
+  dpi = 300,
+  width = figure$width,
+  height = figure$height
+)
+
+\method{autoplot}{celltally_record}(object, name = NULL, ...)
 
 \method{plot}{celltally_record}(x, name = NULL, ...)
 }
 \arguments{
-\item{name}{The figure's name.}
+\item{name}{The figure's name. For \code{plot()} and \code{autoplot()}, by default the one that suits best.}
 
-\item{source, x}{What to draw. \code{plot(x)} draws the figure that suits it best.}
+\item{source, x, object}{What to draw.}
 
 \item{...}{The figure's options. Most also take \code{colors}, a vector named by cell type.}
 
-\item{figure}{What \code{figure()} or \code{plot()} returned.}
+\item{figure}{What \code{figure()}, \code{autoplot()} or \code{plot()} returned, with any additions.}
 
 \item{path}{A file whose suffix names the format: .png, .pdf, .svg, .tiff or .jpg.}
 
 \item{dpi}{Dots per inch.}
+
+\item{width, height}{In inches. By default a size that fits the figure's panels and names.}
 }
 \value{
-A list of class \code{celltally_figure}: \code{data} (a tidy data frame), \code{colors} (named by cell
-type), and \code{width} and \code{height} in inches.
+A ggplot that also has the class \code{celltally_figure}, with the elements \code{data} (a tidy
+data frame, with shares from 0 to 1), \code{colors} (named by cell type), \code{width} and \code{height}.
 }
 \description{
-These are the figures of the Python package, drawn by the same code. Printing one shows it on
-the current device; \code{save_figure()} writes it at full quality; its \code{data} and \code{colors} let you
-draw your own with ggplot2.
+These are the figures of the Python package, as ggplot objects: add layers, scales and themes
+with \code{+}. The engine prepares their numbers. \code{figure()} and \code{autoplot()} return the figure;
+\code{plot()} also draws it at once.
 }
 \details{
 \tabular{lll}{
@@ -52,7 +63,7 @@ draw your own with ggplot2.
 study <- toy_study(n_cells = 600)
 reference <- build_reference(study$cells, "cell_type", "donor", cell_labels = study$cell_labels)
 bars <- figure("composition", deconvolve(study$bulk, reference, unit = "tpm"))
-bars
+bars + ggplot2::labs(title = "A simulated study")
 head(bars$data)
 save_figure(bars, tempfile(fileext = ".pdf"))
 \dontshow{\}) # examplesIf}

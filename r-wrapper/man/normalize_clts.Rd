@@ -11,6 +11,7 @@ normalize_clts(
   cell_labels = NULL,
   layer = NULL,
   ...,
+  assay = NULL,
   out = NULL
 )
 }
@@ -19,18 +20,19 @@ normalize_clts(
 of genes by cells. With \code{out}, also a path.}
 
 \item{cell_type}{The column of cell type or cluster labels. In a Seurat object, \code{"ident"} stands
-for the active identities. A cell whose label is \code{NA} is left out.}
+for the active identities. A cell whose label is \code{NA} is left out. The levels of a factor
+set the order of the types in all results and figures.}
 
 \item{sample}{The column of donors or libraries. Without it the cells are one sample.}
 
 \item{cell_labels}{For cells that carry no labels: a data frame or file with a row per cell, or
 a vector of types named by cell.}
 
-\item{layer}{The assay that holds the raw counts. By default they are looked for: in a Seurat
-object, in the assay \code{RNA}, whichever is the default assay.}
+\item{...}{Further options, as in Python. The affine model makes the values dense.
+\normalizeCltsOptions}
 
-\item{...}{\code{cell_sizes}, \code{same_scale}, \code{model}, \code{baseline}, \code{min_correlation}, \code{verbatim} and
-\code{threads}, as for \code{\link[=build_reference]{build_reference()}}. The affine model makes the values dense.}
+\item{assay, layer}{The assay, or a file's layer, that holds the raw counts; give either. By
+default they are looked for: in a Seurat object, in the assay \code{RNA}, whichever is the default.}
 
 \item{out}{An .h5ad, .tsv or .csv file to stream the values to, in place of returning them.}
 }

@@ -12,8 +12,8 @@ score_fractions(estimate, truth, ...)
 \item{truth}{A matrix, data frame or file of samples by types: fractions, percentages or numbers
 of cells.}
 
-\item{...}{\code{groups} (types to sum before comparing, as in \code{list(T = c("CD4", "CD8"))}),
-\code{drop_types}, and \code{rna = TRUE} if the truth is shares of RNA.}
+\item{...}{Further options, as in Python:
+\scoreFractionsOptions}
 }
 \value{
 A list of class \code{celltally_score}: the data frames \code{types} (errors per type, also given

@@ -10,7 +10,8 @@ simulate_bulk(
   sample = NULL,
   cell_labels = NULL,
   layer = NULL,
-  ...
+  ...,
+  assay = NULL
 )
 }
 \arguments{
@@ -19,25 +20,19 @@ a matrix or data frame of genes by cells (of any class that can be sliced by col
 path of an .rds, .h5ad, .zarr, 10x or text file. A list of these is several studies.}
 
 \item{cell_type}{The column of cell type or cluster labels. In a Seurat object, \code{"ident"} stands
-for the active identities. A cell whose label is \code{NA} is left out.}
+for the active identities. A cell whose label is \code{NA} is left out. The levels of a factor
+set the order of the types in all results and figures.}
 
 \item{sample}{The column of donors or libraries. Without it the cells are one sample.}
 
 \item{cell_labels}{For cells that carry no labels: a data frame or file with a row per cell, or
 a vector of types named by cell.}
 
-\item{layer}{The assay that holds the raw counts. By default they are looked for: in a Seurat
-object, in the assay \code{RNA}, whichever is the default assay.}
-
 \item{...}{Further options, as in Python:
-\itemize{
-\item \code{fractions}: \code{"random"}, \code{"equal"}, \code{"observed"} (one sum of all its cells per donor), a vector
-of shares named by type, or a matrix of mixtures by types.
-\item \code{n_mixtures}, \code{n_cells}: how many mixtures, and the cells in each.
-\item \code{donors}: take cells only from these.
-\item \code{unit}: \code{"reads"}, \code{"tpm"} or \code{"umi"}. By default the sums stay as they are.
-\item \code{reference_unit}, \code{gene_lengths}, \code{seed}, \code{threads}.
-}}
+\simulateBulkOptions}
+
+\item{assay, layer}{The assay, or a file's layer, that holds the raw counts; give either. By
+default they are looked for: in a Seurat object, in the assay \code{RNA}, whichever is the default.}
 }
 \value{
 A list of class \code{celltally_simulation}: \code{bulk} (genes by mixtures), \code{truth} and

@@ -7,7 +7,8 @@
 toy_study(...)
 }
 \arguments{
-\item{...}{\code{n_cells}, \code{n_genes}, \code{n_donors}, \code{n_samples} and \code{seed}.}
+\item{...}{The study's size and seed:
+\toyStudyOptions}
 }
 \value{
 A list: \code{cells} (a sparse matrix of UMI counts, genes by cells), \code{cell_labels} (a data

@@ -10,7 +10,8 @@ validate_reference(
   sample = NULL,
   cell_labels = NULL,
   layer = NULL,
-  ...
+  ...,
+  assay = NULL
 )
 }
 \arguments{
@@ -19,19 +20,19 @@ a matrix or data frame of genes by cells (of any class that can be sliced by col
 path of an .rds, .h5ad, .zarr, 10x or text file. A list of these is several studies.}
 
 \item{cell_type}{The column of cell type or cluster labels. In a Seurat object, \code{"ident"} stands
-for the active identities. A cell whose label is \code{NA} is left out.}
+for the active identities. A cell whose label is \code{NA} is left out. The levels of a factor
+set the order of the types in all results and figures.}
 
 \item{sample}{The column of donors or libraries. Without it the cells are one sample.}
 
 \item{cell_labels}{For cells that carry no labels: a data frame or file with a row per cell, or
 a vector of types named by cell.}
 
-\item{layer}{The assay that holds the raw counts. By default they are looked for: in a Seurat
-object, in the assay \code{RNA}, whichever is the default assay.}
+\item{...}{Further options, as in Python:
+\validateReferenceOptions}
 
-\item{...}{Further options, as in Python: \code{methods}, \code{n_mixtures}, \code{n_cells}, \code{max_donors},
-\code{seed}, and those of \code{\link[=build_reference]{build_reference()}} and \code{\link[=deconvolve]{deconvolve()}} that concern the reference, such as
-\code{cell_sizes}, \code{drop_types} and \code{merge_types}.}
+\item{assay, layer}{The assay, or a file's layer, that holds the raw counts; give either. By
+default they are looked for: in a Seurat object, in the assay \code{RNA}, whichever is the default.}
 }
 \value{
 A list of class \code{celltally_validation}: the \code{verdict} in a few sentences, and the data

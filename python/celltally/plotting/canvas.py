@@ -109,7 +109,8 @@ def panels(
     plot = new_plot(columns * width + 0.3, rows * height + 0.3)
     grid = plot.add_gridspec(rows, columns)
     made = [style(plot.add_subplot(grid[number])) for number in range(len(names))]
-    for axes, title in zip(made, titles, strict=True):
+    for axes, name, title in zip(made, names, titles, strict=True):
+        axes.set_label(name)
         axes.set_title(title, fontsize=SIZE, color=INK, y=1, pad=4)
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))

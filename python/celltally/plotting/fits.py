@@ -15,7 +15,7 @@ from .text import SIZE, inches, labels
 
 # Column of the sample table: the title of its axis, its factor, and the axis's least reach, so
 # that small values look small.
-_MEASURES = {
+MEASURES = {
     "misfit": ("Residual error (lower is better)", 1, 1.5),
     "unexplained": ("Unexplained RNA (%)", 100, 25),
     "r_squared": ("R² (higher is better)", 1, 1),
@@ -41,7 +41,7 @@ def diagnostics(result: Any) -> Plot:
     plot = canvas.new_plot(2.7 * len(measures) + inches(names) + 0.3, height + LINE)
     panels = plot.subplots(1, len(measures), squeeze=False)[0]
     for axes, measure in zip(panels, measures, strict=True):
-        title, factor, reach = _MEASURES[measure]
+        title, factor, reach = MEASURES[measure]
         values = factor * table[measure].to_numpy(float)
         (_per_sample if names else _histogram)(axes, values, flagged)
         axes.set(xlabel=title, xlim=(min(axes.dataLim.x0, 0), max(1.03 * axes.dataLim.x1, reach)))
@@ -57,7 +57,7 @@ def diagnostics(result: Any) -> Plot:
 
 def fit_measures(samples: pd.DataFrame) -> list[str]:
     """The measures of fit that the method reported."""
-    return [name for name in _MEASURES if name in samples and samples[name].notna().any()]
+    return [name for name in MEASURES if name in samples and samples[name].notna().any()]
 
 
 def _per_sample(axes: Axes, values: Any, flagged: Any) -> Any:

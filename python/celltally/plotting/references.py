@@ -47,10 +47,10 @@ def clts_scatter(reference: Any, *, samples: Samples | None = None, colors: Colo
     names = chosen(others.index if samples is None else samples, reference.samples, "samples")
     plot, panels = canvas.panels(names, x, "Thousand counts per cell", height=1.75)
     few_in_baseline = clts.cell_counts.loc[clts.baseline] < MIN_GROUP_CELLS
+    data["few_cells"] = (data["cells"] < MIN_GROUP_CELLS) | data["cell_type"].map(few_in_baseline)
     for axes, name in zip(panels, names, strict=True):
         part, fit = data[data["sample"] == name], clts.fits.loc[name]
-        small = (part["cells"] < MIN_GROUP_CELLS) | part["cell_type"].map(few_in_baseline)
-        edges = part["cell_type"].map(colors)
+        small, edges = part["few_cells"], part["cell_type"].map(colors)
         x, y = part["baseline_size"] / 1e3, part["size"] / 1e3
         axes.scatter(x, y, 18, list(edges.mask(small, "white")), edgecolors=list(edges), zorder=3)
         reach = np.array([0, 1.12 * clts.sizes.loc[clts.baseline].max()])

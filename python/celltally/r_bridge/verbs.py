@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from celltally.datasets.toy import toy_study
 from celltally.evaluation.scoring import Score
 from celltally.evaluation.simulation import Simulation
@@ -11,11 +9,8 @@ from celltally.evaluation.validation import Validation
 from celltally.io.cells.reader import open_source
 from celltally.io.output.atomic import command_of
 from celltally.normalization.normalized import clts_factors
-from celltally.plotting import plot
 from celltally.results.result import Result
 from celltally.stats.association import Association
-
-_SCREEN_DPI = 200
 
 
 def save(record: Any, path: str, **options: Any) -> None:
@@ -48,25 +43,6 @@ def factors(
         "offset": offset,
         "layer": str(source.layer).partition("layers/")[2] or None,
     }
-
-
-def draw(name: str, source: Any, **options: Any) -> dict[str, Any]:
-    """A figure as a picture, with what it shows."""
-    figure = plot(name, source, **options)
-    width, height = figure.get_size_inches()
-    picture = np.frombuffer(figure.to_bytes("png", _SCREEN_DPI), np.uint8).astype(np.int32)
-    return {
-        "data": figure.data,
-        "colors": figure.colors,
-        "width": width,
-        "height": height,
-        "png": picture,
-    }
-
-
-def save_figure(name: str, source: Any, path: str, dpi: float, **options: Any) -> None:
-    """Draw a figure into a file."""
-    plot(name, source, **options).save(path, dpi=dpi)
 
 
 def toy(**options: Any) -> dict[str, Any]:

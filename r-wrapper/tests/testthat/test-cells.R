@@ -162,3 +162,23 @@ test_that("what holds no labelled counts is refused by name", {
   broken@i[3] <- 100000L
   expect_refusal(reference_of(broken, labels), "out of range")
 })
+
+test_that("`assay` names the counts in every function that reads cells", {
+  counts <- study()$cells
+  seurat <- toy_seurat(counts * 2)
+  seurat[["soupx"]] <- SeuratObject::CreateAssay5Object(counts)
+  sce <- toy_sce(list(counts = counts * 2, soupx = counts))
+  for (cells in list(seurat, sce)) expect_moments(reference_of(cells, assay = "soupx"))
+  expect_moments(reference_of(seurat, assay = "soupx", layer = "counts"))
+  expect_moments(reference_of(seurat, layer = "counts"), counts * 2)
+  expect_refusal(reference_of(seurat, assay = "soupx", layer = "data"), "leave out `layer`")
+  expect_refusal(reference_of(seurat, assay = "ADT"), "among 'RNA', 'soupx'")
+
+  values <- SeuratObject::LayerData(clts_of(seurat, assay = "soupx"), "counts", assay = "CLTS")
+  expect_equal(as.matrix(values), expected_clts())
+  on <- function(f, cells, ...) suppressMessages(f(cells, "cell_type", "donor", ...))
+  made <- on(simulate_bulk, seurat, fractions = "observed", assay = "soupx")
+  expect_equal(sum(made$bulk), sum(counts))
+  expect_refusal(on(validate_reference, seurat, assay = "ADT"), "among 'RNA'")
+  expect_refusal(on(differential_expression, seurat, group = "T cell", assay = "ADT"), "among")
+})

@@ -57,7 +57,7 @@ test_that("vectors and lists reach the engine as options", {
   rna <- prop.table(sweep(result$fractions, 2, sizes, "*"), 1)
   expect_equal(result$rna_fractions, rna)
   pooled <- toy_result(merge_types = list(Lymphoid = c("B cell", "T cell")), threads = 1)
-  expect_equal(colnames(pooled$fractions), c("Epithelial", "Fibroblast", "Lymphoid", "Macrophage"))
+  expect_equal(colnames(pooled$fractions), c("Lymphoid", "Epithelial", "Fibroblast", "Macrophage"))
   signature <- build_signature(toy_reference(), genes_per_type = 12)
   expect_equal(
     toy_result(method = "redeconv", signature = signature)$fractions,
@@ -103,14 +103,14 @@ test_that("references, results and signatures read back from their files", {
   expect_equal(load_result(save_result(result, withr::local_tempfile()))[parts], result[parts])
   signature <- build_signature(reference)
   path <- save_signature(signature, withr::local_tempfile(fileext = ".tsv"))
-  expect_equal(as.data.frame(load_signature(path)), as.data.frame(signature))
+  expect_equal(as.matrix(as.data.frame(load_signature(path))), as.matrix(as.data.frame(signature)))
 })
 
 test_that("a result's long table has each sample and type once", {
   result <- toy_result()
   table <- as.data.frame(result)
   expect_equal(nrow(table), 40)
-  expect_equal(table$fraction, result$fractions[cbind(table$sample, table$cell_type)])
+  expect_equal(table$fraction, result$fractions[as.matrix(table[c("sample", "cell_type")])])
   expect_true(all(table$lower <= table$fraction & table$fraction <= table$upper))
   expect_equal(summary(result)$mean, unname(colMeans(result$fractions)))
 })

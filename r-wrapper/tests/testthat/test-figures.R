@@ -1,28 +1,83 @@
-test_that("a figure holds the numbers that it shows, and saves in any format", {
+layer_of <- function(plot, geom) {
+  is_it <- vapply(plot$layers, function(layer) inherits(layer$geom, geom), NA)
+  ggplot2::layer_data(plot, which(is_it)[1])
+}
+
+test_that("a figure is a ggplot of the numbers that it shows", {
   result <- toy_result()
-  bars <- figure("composition", result, colors = c(Epithelial = "#112233"))
-  expect_equal(bars$data$fraction, result$fractions[cbind(bars$data$sample, bars$data$cell_type)])
-  expect_equal(bars$colors[["Epithelial"]], "#112233")
-  path <- save_figure(bars, withr::local_tempfile(fileext = ".svg"))
-  expect_match(readLines(path), "#112233", all = FALSE)
-  expect_refusal(save_figure(bars, withr::local_tempfile(fileext = ".doc")), "format")
+  bars <- figure("composition", result, colors = c(Epithelial = "#112233", "B cell" = "green"))
+  expect_s3_class(bars, "ggplot")
+  expect_equal(bars$data$fraction, result$fractions[as.matrix(bars$data[1:2])])
+  expect_equal(unname(bars$colors[c("Epithelial", "B cell")]), c("#112233", "#00ff00"))
+  own <- subset(layer_of(bars, "GeomCol"), fill == "#112233")
+  expect_equal((own$ymax - own$ymin)[order(own$x)], unname(result$fractions[, "Epithelial"]))
   expect_refusal(figure("pie", result), "composition")
 })
 
-test_that("every kind of object has a figure on R's own device", {
+test_that("a figure takes layers and themes, and saves with them in any format", {
+  bars <- ggplot2::autoplot(toy_result()) +
+    ggplot2::geom_hline(yintercept = 0.5, colour = "#ff0000") +
+    ggplot2::theme_minimal()
+  expect_equal(layer_of(bars, "GeomHline")$yintercept, 0.5)
+  path <- save_figure(bars, withr::local_tempfile(fileext = ".svg"))
+  expect_match(readLines(path), "rgb\\(100%, ?0%, ?0%\\)", all = FALSE)
+  starts <- c(pdf = "PDF", png = "PNG", jpg = "JFIF", tiff = "II")
+  for (format in names(starts)) {
+    path <- save_figure(bars, withr::local_tempfile(fileext = paste0(".", format)), dpi = 40)
+    expect_length(grepRaw(starts[[format]], readBin(path, "raw", 12)), 1)
+  }
+  expect_refusal(save_figure(bars, withr::local_tempfile(fileext = ".doc")), "format")
+})
+
+test_that("every figure of the engine is drawn", {
   reference <- toy_reference()
   result <- toy_result(reference = reference)
-  objects <- suppressMessages(list(
-    reference, result, build_signature(reference), score_fractions(result, study()$truth),
-    associate(result, study()$sheet, "group"), associate(result, study()$sheet, "age"),
-    validate_reference(toy_seurat(), "cell_type", "donor", methods = "nnls", n_mixtures = 12)
+  on_cells <- function(f, ...) f(study()$cells, "cell_type", "donor", study()$cell_labels, ...)
+  sheet <- study()$sheet
+  validation <- suppressMessages(on_cells(validate_reference, methods = "nnls", n_mixtures = 12))
+  arguments <- suppressMessages(list(
+    composition = list(result), intervals = list(result), diagnostics = list(result),
+    by_group = list(result, sheet = sheet, group = "group"),
+    by_trait = list(result, sheet = sheet, trait = "age"),
+    association = list(associate(result, sheet, "group")),
+    against_truth = list(validation), confusion = list(validation),
+    clts_scatter = list(reference), clts_correlation = list(reference),
+    signature_heatmap = list(reference), type_tree = list(reference),
+    fold_changes = list(on_cells(differential_expression, group = "Epithelial"))
   ))
+  expect_setequal(names(arguments), names(reticulate::import("celltally.plotting")$FIGURES))
   withr::local_pdf(NULL)
-  for (object in objects) {
-    drawn <- suppressMessages(plot(object))
-    expect_s3_class(grid::grid.get("rastergrob", grep = TRUE), "rastergrob")
+  for (name in names(arguments)) {
+    drawn <- suppressMessages(do.call(figure, c(name, arguments[[name]])))
     expect_gt(nrow(as.data.frame(drawn)), 4)
+    expect_no_condition(print(drawn))
   }
+})
+
+test_that("a trait's line is lm's, under its slope and p-value", {
+  result <- toy_result()
+  drawn <- figure("by_trait", result, sheet = study()$sheet, trait = "age", cell_types = "B cell")
+  model <- stats::lm(result$fractions[, "B cell"] ~ age, study()$sheet)
+  line <- layer_of(drawn, "GeomLine")
+  expect_equal(line$y, unname(stats::predict(model, data.frame(age = line$x))))
+  title <- unlist(drawn$facet$params$labeller(data.frame(cell_type = "B cell")))
+  expect_match(title, paste("p =", signif(summary(model)$coefficients[2, 4], 2)), fixed = TRUE)
+})
+
+test_that("a gene with an infinite fold change stays in the table and the figure", {
+  counts <- study()$cells
+  labels <- study()$cell_labels
+  counts[1, ] <- 5 * (labels$cell_type == "Epithelial")
+  counts[2, ] <- 5 * (labels$cell_type == "T cell")
+  genes <- suppressMessages(differential_expression(
+    counts, "cell_type", "donor", labels,
+    group = "Epithelial", against = "T cell"
+  ))
+  drawn <- figure("fold_changes", genes)
+  for (table in list(genes, drawn$data)) {
+    expect_equal(table$log2_fold_clts[match(rownames(counts)[1:2], table$gene)], c(Inf, -Inf))
+  }
+  expect_equal(nrow(layer_of(drawn, "GeomPoint")), nrow(genes))
 })
 
 test_that("the report names the samples and each decision", {

@@ -42,3 +42,40 @@ test_that("values stream to a file", {
   path <- clts_of(toy_seurat(), out = withr::local_tempfile(fileext = ".tsv"))
   expect_equal(as.matrix(utils::read.delim(path, row.names = 1)), expected_clts(), tolerance = 1e-5)
 })
+
+test_that("fold changes on the CLTS assay are those of its means, also after SCT integration", {
+  need_packages("Seurat")
+  seurat <- toy_seurat(study()$cells[1:200, ])
+  halves <- split(colnames(seurat), seurat$donor %in% c("donor1", "donor2"))
+  # sctransform warns of its iteration limit on a few genes, and Seurat of the default assay.
+  integrated <- suppressWarnings(suppressMessages({
+    parts <- lapply(halves, function(cells) {
+      Seurat::SCTransform(seurat[, cells], vst.flavor = "v1", verbose = FALSE)
+    })
+    genes <- Seurat::SelectIntegrationFeatures(parts, 100, verbose = FALSE)
+    parts <- Seurat::PrepSCTIntegration(parts, anchor.features = genes, verbose = FALSE)
+    anchors <- Seurat::FindIntegrationAnchors(
+      parts,
+      normalization.method = "SCT", anchor.features = genes, dims = 1:5, verbose = FALSE
+    )
+    utils::capture.output(
+      joined <- Seurat::IntegrateData(anchors, normalization.method = "SCT", k.weight = 20)
+    )
+    joined
+  }))
+  integrated <- clts_of(integrated)
+  values <- SeuratObject::LayerData(integrated, "counts", assay = "CLTS")[1:40, ]
+  log_mean <- function(type) {
+    own <- integrated$cell_type == type
+    log2((Matrix::rowSums(values[, own]) + 1) / sum(own))
+  }
+  expected <- log_mean("Epithelial") - log_mean("T cell")
+  for (test in list(Seurat::FindMarkers, Seurat::FoldChange)) {
+    found <- suppressMessages(test(
+      integrated, "Epithelial", "T cell",
+      group.by = "cell_type", assay = "CLTS", features = rownames(values)
+    ))
+    expect_gt(nrow(found), 30)
+    expect_equal(found$avg_log2FC, unname(expected[rownames(found)]))
+  }
+})

@@ -41,3 +41,10 @@ test_that("progress reaches R, also from a file that another thread reads", {
   expect_moments(reference_of(path, study()$cell_labels, threads = 2))
   expect_equal(max(shares), 1)
 })
+
+test_that("the citation has the package's version and a year, and the papers of its methods", {
+  cited <- utils::citation("celltally")
+  expect_match(cited[1]$note, getNamespaceVersion("celltally"), fixed = TRUE)
+  expect_match(format(cited[1], "text"), "^The celltally authors \\(20\\d\\d\\)")
+  expect_equal(unlist(cited[2:3]$journal), rep("Nature Communications", 2))
+})

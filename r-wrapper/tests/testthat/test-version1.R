@@ -58,7 +58,8 @@ test_that("saved objects print and plot", {
   bars <- saved("figure")
   expect_no_error(print(bars))
   path <- save_figure(bars, withr::local_tempfile(fileext = ".svg"))
-  expect_match(readLines(path), bars$colors[["Macrophage"]], all = FALSE, ignore.case = TRUE)
+  expect_match(readLines(path), "<svg", all = FALSE)
+  expect_equal(as_ggplot(bars)$data[names(bars$data)], bars$data)
 })
 
 test_that("an object may lack a field that has a default, or have a class of the user's", {

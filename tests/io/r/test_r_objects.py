@@ -78,7 +78,9 @@ def test_live_objects_and_files_give_the_anndata_moments(r, kind, toy_reference,
         "as.data.frame(bulk)",
         "data.frame(gene = rownames(bulk), bulk, row.names = NULL)",
         "Biobase::ExpressionSet(bulk)",
-        "SummarizedExperiment::SummarizedExperiment(list(tpm = bulk))",
+        "SummarizedExperiment::SummarizedExperiment(list(counts = bulk^2, tpm = bulk))",
+        "SummarizedExperiment::SummarizedExperiment(unname(bulk), rowData = rownames(bulk))"
+        " |> `colnames<-`(colnames(bulk))",
     ],
 )
 def test_bulk_objects_give_the_dataframe_fractions(r, code, toy, toy_reference, tmp_path):

@@ -61,7 +61,9 @@ def read_bulk(
 
 def _read(source: Any, unit: str | None) -> Bulk:
     if is_r_source(source):
-        source = read_r_bulk(source)
+        frame, stated = read_r_bulk(source, unit)
+        table = from_frame(frame, _IN_MEMORY)
+        return replace(table, unit=stated or table.unit)
     if isinstance(source, pd.Series):
         source = source.to_frame("sample" if source.name is None else source.name)
     if isinstance(source, pd.DataFrame):

@@ -13,6 +13,8 @@ import pandas as pd
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError
 from celltally.data.dataset import Dataset, Layer
+from celltally.genes.identifiers import ENTREZ_COLUMN
+from celltally.io.tables.annotation import length_column
 
 from .matrices import gene_sets, stacked_matrix
 
@@ -24,7 +26,7 @@ class RObject:
     """An object that stays in R, with the two ways to ask for its description."""
 
     describe_cells: Callable[[str | None], Description]
-    describe_bulk: Callable[[], Description]
+    describe_bulk: Callable[[str | None], Description]
     kind: str  # its R class
     path: str | None = None
 
@@ -68,10 +70,22 @@ def open_r_cells(source: Any, layer: str | None = None) -> Dataset:
     )
 
 
-def read_r_bulk(source: Any) -> pd.DataFrame:
-    """The table of expression in an R object."""
+def read_r_bulk(source: Any, unit: str | None) -> tuple[pd.DataFrame, str | None]:
+    """An R object's expression in the declared `unit`, and the unit that the object states for it.
+
+    What the object knows of its genes becomes further levels of the index.
+    """
     held = _as_r_object(source)
-    return as_table(_noted(held.describe_bulk(), held.name)["table"])
+    found = _noted(held.describe_bulk(unit), held.name)
+    table = as_table(found["table"])
+    about = dict(zip(found["gene_columns"], map(as_column, found["genes"]), strict=True))
+    kept = [name for name in about if about[name].dtype.kind == "O" or ENTREZ_COLUMN.search(name)]
+    if (place := length_column(pd.Index(list(about)))) is not None:
+        kept.append(list(about)[place])
+    if kept:
+        levels = [table.index, *(about[name] for name in kept)]
+        table.index = pd.MultiIndex.from_arrays(levels, names=[table.index.name, *kept])
+    return table, found["unit"]
 
 
 def _noted(description: Description, name: str) -> Description:

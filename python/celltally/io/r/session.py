@@ -31,7 +31,7 @@ def open_in_r(source: Any) -> tuple[Any, ...]:
     call, share = partial(_call, path or f"the {kind} object"), r.baseenv["identity"]
     return (
         lambda layer: call(code["describe_cells"], source, layer or r.NULL, share),
-        lambda: call(code["describe_bulk"], source, share),
+        lambda unit: call(code["describe_bulk"], source, unit or r.NULL, share),
         kind,
         path,
     )

@@ -1,0 +1,85 @@
+"""What R needs to draw a figure with ggplot2: its data, and what the Matplotlib figure says.
+
+Titles, statistics and fitted lines are read from that figure, so that both languages show the same.
+"""
+
+import shutil
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.text import Annotation
+
+from celltally.io.output.atomic import replacing_file
+from celltally.plotting import plot
+from celltally.plotting.canvas import Plot
+from celltally.plotting.expression import KINDS
+from celltally.plotting.fits import MEASURES
+
+# R's usual PDF device has only Latin-1.
+_PLAIN = str.maketrans({"\N{MINUS SIGN}": "-", "\N{SUBSCRIPT TWO}": "2", "…": "...", "\\": None})
+
+
+def prepare(name: str, source: Any, **options: Any) -> dict[str, Any]:
+    """A figure's data, colours, size and text, with the further tables that it needs."""
+    figure = plot(name, source, **options)
+    first, (width, height) = figure.axes[0], figure.get_size_inches()
+    panels = {str(axes.get_label()): axes for axes in figure.axes if axes.get_label()}
+    grid = first.get_gridspec()
+    return {
+        "data": figure.data,
+        "colors": figure.colors,
+        "width": width,
+        "height": height,
+        "columns": grid.ncols if grid else 1,
+        "x": (figure.get_supxlabel() or first.get_xlabel()).translate(_PLAIN) or None,
+        "y": (figure.get_supylabel() or first.get_ylabel()).translate(_PLAIN) or None,
+        "remarks": {panel: text for panel, axes in panels.items() if (text := _remark(axes))},
+    } | _further(name, figure, panels)
+
+
+def _remark(axes: Axes) -> str:
+    texts = (text.get_text() for text in axes.texts if isinstance(text, Annotation))
+    return "\n".join(texts).translate(_PLAIN)
+
+
+def _further(name: str, figure: Plot, panels: dict[str, Axes]) -> dict[str, Any]:
+    match name:
+        case "association" | "by_trait" if figure.data["value"].dtype.kind == "f":
+            return {"fit": pd.concat(map(_fitted_line, panels.items()), ignore_index=True)}
+        case "composition":
+            title = next(filter(None, (axes.get_ylabel() for axes in _with_children(figure))))
+            return {"share": title.partition(":")[0]}
+        case "diagnostics":
+            return {"measures": _measures(figure.data)}
+        case "clts_correlation":
+            return {"limits": figure.axes[0].images[0].get_clim()}
+        case "fold_changes":
+            return {"kinds": KINDS}
+    return {}
+
+
+def _with_children(figure: Plot) -> list[Any]:
+    return [figure.axes[0], *figure.axes[0].child_axes]
+
+
+def _fitted_line(panel: tuple[str, Axes]) -> pd.DataFrame:
+    cell_type, axes = panel
+    line = pd.DataFrame(axes.lines[0].get_xydata(), columns=["value", "adjusted"])
+    return line.assign(adjusted=line["adjusted"] / 100, cell_type=cell_type)
+
+
+def _measures(data: pd.DataFrame) -> pd.DataFrame | None:
+    """One row for each sample and measure of fit, in the unit of its title."""
+    parts = [
+        data[["sample", "status"]].assign(measure=title, value=factor * data[column], reach=reach)
+        for column, (title, factor, reach) in MEASURES.items()
+        if column in data
+    ]
+    return pd.concat(parts, ignore_index=True) if parts else None
+
+
+def put_in_place(finished: str, path: str) -> None:
+    """Copy a file that R has drawn to `path`, whole or not at all."""
+    with replacing_file(path) as draft:
+        shutil.copyfile(finished, draft)
