@@ -71,8 +71,12 @@ score_fractions <- function(estimate, truth, ...) run("score", list(estimate, tr
 #'   with its 95% interval and p-values, also given by [summary()] and [as.data.frame()]) and `data`
 #'   (the fractions beside the trait).
 #' @examplesIf has_engine()
-#' study <- toy_study(n_cells = 600)
-#' associate(study$truth, study$sheet, trait = "group", covariates = "age")
+#' beta <- c(a = 0.52, b = 0.47, c = 0.55, d = 0.38, e = 0.41, f = 0.33)
+#' sheet <- data.frame(
+#'   sample = names(beta), group = rep(c("control", "T2D"), each = 3),
+#'   age = c(44, 61, 52, 58, 49, 66)
+#' )
+#' associate(cbind(beta, other = 1 - beta), sheet, trait = "group", covariates = "age")
 #' @export
 associate <- function(estimate, sheet, trait, covariates = NULL, ...) {
   run("associate", list(estimate, sheet), list(trait = trait, covariates = covariates, ...))

@@ -24,7 +24,7 @@ run <- function(name, data = list(), options = list()) {
 
 lists_of_names <- c(
   "against", "categorical", "cell_types", "covariates", "donors", "drop_types", "exclude_genes",
-  "genes", "group", "methods", "samples"
+  "genes", "group", "methods", "missing", "samples"
 )
 
 given_options <- function(options) {

@@ -29,7 +29,11 @@ Fits one linear model for each cell type, and corrects the p-values for their nu
 }
 \examples{
 \dontshow{if (has_engine()) withAutoprint(\{ # examplesIf}
-study <- toy_study(n_cells = 600)
-associate(study$truth, study$sheet, trait = "group", covariates = "age")
+beta <- c(a = 0.52, b = 0.47, c = 0.55, d = 0.38, e = 0.41, f = 0.33)
+sheet <- data.frame(
+  sample = names(beta), group = rep(c("control", "T2D"), each = 3),
+  age = c(44, 61, 52, 58, 49, 66)
+)
+associate(cbind(beta, other = 1 - beta), sheet, trait = "group", covariates = "age")
 \dontshow{\}) # examplesIf}
 }

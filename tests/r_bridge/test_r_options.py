@@ -40,4 +40,5 @@ def test_r_knows_which_options_are_lists_of_names():
     code = (script.PACKAGE / "R" / "bridge.R").read_text()
     known = set(re.findall(r"\w+", re.search(r"lists_of_names <- c\(([^)]*)", code)[1]))
     options = [option for twin in script.TWINS.values() for option in options_of(twin).values()]
-    assert {option.name for option in options if option.kind is Iterable} <= known
+    lists = {option.name for option in options if option.kind is Iterable}
+    assert lists <= known, "add it to lists_of_names in r-wrapper/R/bridge.R"
