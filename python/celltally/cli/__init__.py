@@ -4,17 +4,21 @@ Each command is a module with `add_arguments(parser)` and `run(options)`.
 """
 
 import argparse
+import io
 import logging
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from celltally import __version__
 from celltally._utils.decisions import logger
 from celltally._utils.errors import CelltallyWarning, InputError, with_flags
+
+from .outcomes import NoFractionsError
 
 COMMANDS = {
     "deconvolve": "estimate the cell type fractions of bulk samples",
@@ -54,24 +58,30 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
         )
         if name != chosen:
             continue
+        from .destinations import check_destinations
+
         module = import_module(f".{name}", __name__)
         command.description = module.__doc__
         module.add_arguments(command)
         command.add_argument("--quiet", action="store_true", help="print only warnings and errors")
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, check=partial(check_destinations, name, command))
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        # A name may hold letters that the console's encoding lacks, as is usual on Windows.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     chosen = next((word for word in arguments if not word.startswith("-")), None)
     try:
         options = vars(build_parser(chosen).parse_args(arguments))
     except KeyboardInterrupt:  # while the command's libraries load
         _report("error", "interrupted")
         return 130
-    run: Callable[[dict[str, Any]], None] = options.pop("run")
+    check, run = options.pop("check"), options.pop("run")
     level = logger.level
     if options.pop("quiet", False):
         logger.setLevel(logging.WARNING)
@@ -82,7 +92,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("always", CelltallyWarning)
             warnings.showwarning = lambda message, *_, **__: _report("warning", message)
+            check(options)
             run(options)
+    except NoFractionsError as fault:
+        _report("error", fault)
+        return 3
     except (InputError, OSError) as fault:
         _report("error", fault)
         return 1

@@ -12,6 +12,7 @@ from .arguments import (
     add_options,
     add_reference_arguments,
 )
+from .outcomes import require_fractions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,5 +42,6 @@ def run(options: dict[str, Any]) -> None:
     reference = load_reference(options.pop("reference"), options)
     result = deconvolve(bulk[0] if len(bulk) == 1 else bulk, reference, **options)
     result.save(out, report=report)
+    require_fractions(result, out)
     fitted, n_types = len(result.rna_fractions.dropna()), result.rna_fractions.shape[1]
     note(f"wrote {out}: {n_types} cell types in {fitted:,} of {len(result.samples):,} samples")

@@ -7,7 +7,7 @@ from typing import Any
 from celltally import __version__
 from celltally.datasets.toy import toy_study
 from celltally.deconvolution.pipeline import deconvolve
-from celltally.io.output.atomic import replacing_folder
+from celltally.io.output.atomic import check_folder, replacing_folder
 from celltally.reference.reference import Reference
 
 
@@ -16,7 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> None:
-    out, study = Path(options["out"]), toy_study()
+    out = Path(options["out"])
+    check_folder(out / "result", "deconvolve")
+    study = toy_study()
     with replacing_folder(out, {"version": __version__, "command": "demo"}) as draft:
         study.cells.write_h5ad(draft / "cells.h5ad")
         for name, table in (("bulk", study.bulk), ("truth", study.truth), ("sheet", study.sheet)):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from celltally._utils.decisions import note
+from celltally.io.output.atomic import check_folder
 from celltally.normalization.normalized import normalize
 
 from .arguments import (
@@ -31,5 +32,6 @@ def run(options: dict[str, Any]) -> None:
     out = Path(options["out"])
     stem = Path(out.name.removesuffix(".gz")).stem
     diagnostics = options.setdefault("diagnostics", out.parent / f"{stem}_clts")
+    check_folder(diagnostics, "normalize")
     normalize(**options)
     note(f"wrote {out}, and the tables of the fit in {diagnostics}")

@@ -5,6 +5,18 @@ from collections.abc import Callable
 from typing import Any
 
 from celltally._utils.decisions import is_silent, note
+from celltally._utils.errors import listing
+
+
+class NoFractionsError(Exception):
+    """The run ended and its folder is written, but every sample was refused."""
+
+
+def require_fractions(result: Any, out: str) -> None:
+    """Fail a command whose saved result has no fractions, so that a pipeline does not go on."""
+    if result.rna_fractions.isna().all(axis=None):
+        statuses = listing(result.samples["status"].unique())
+        raise NoFractionsError(f"no sample has fractions ({statuses}); see samples.tsv in {out}")
 
 
 def add_estimate_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 
 from celltally import plotting
 from celltally._utils.decisions import note
-from celltally._utils.errors import InputError
 from celltally._utils.options import options_of, take
 from celltally.io.output.atomic import refuse_to_overwrite, replacing_file
 from celltally.plotting import FIGURES, plot
+from celltally.plotting.canvas import format_of
 
 from .arguments import (
     add_options,
@@ -42,10 +42,9 @@ def _color(text: str) -> tuple[str, str]:
 
 def run(options: dict[str, Any]) -> None:
     outputs, quality = take(options, "out", "data"), take(options, "dpi")
-    if outputs["out"] == outputs.get("data"):
-        raise InputError("`out` and `data` name one file; give each its own")
     for path in outputs.values():
         refuse_to_overwrite(path, [options.get(name) for name in ("source", "sheet", "truth")])
+    format_of(outputs["out"])
     figure = plot(**options)
     figure.save(outputs["out"], **quality)
     if "data" in outputs:

@@ -33,6 +33,14 @@ UNCLIPPED: dict[str, Any] = {"clip_on": False, "in_layout": False}  # for marks 
 _WRITING: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "celltally"}
 
 
+def format_of(path: PathLike) -> str:
+    """The format that a figure's file name asks for."""
+    suffix = Path(path).suffix.lower().lstrip(".")
+    if suffix not in FORMATS:
+        raise InputError(f"cannot tell the format of {path}; end it in .png, .pdf or .svg")
+    return suffix
+
+
 class Plot(Figure):
     """A Matplotlib figure that holds what it shows. Pyplot does not know of it."""
 
@@ -46,9 +54,7 @@ class Plot(Figure):
             path: A file whose suffix names the format: .png, .pdf, .svg, .tiff or .jpg.
             dpi: Dots per inch, from 30 to 1200.
         """
-        suffix = Path(path).suffix.lower().lstrip(".")
-        if suffix not in FORMATS:
-            raise InputError(f"cannot tell the format of {path}; end it in .png, .pdf or .svg")
+        suffix = format_of(path)
         if not 30 <= dpi <= 1200:
             raise InputError(f"`dpi` must be from 30 to 1200, not {dpi}")
         with replacing_file(path) as draft:

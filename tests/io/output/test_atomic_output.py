@@ -6,6 +6,8 @@ import signal
 import sys
 import threading
 import time
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,6 +38,18 @@ def in_child(work):
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
+def killed_at(step, work):
+    countdown = iter(range(step))
+
+    def hook(event, _):
+        is_file_operation = event == "open" or event.startswith(("os.r", "os.mkdir", "shutil."))
+        if is_file_operation and next(countdown, None) is None:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(hook)
+    work()
+
+
 @pytest.fixture(params=["result", "reference"])
 def versions(request, toy, toy_reference, tmp_path):
     """An earlier output on disk, and the function that replaces it."""
@@ -63,19 +77,8 @@ def test_a_full_disk_leaves_the_earlier_output(versions, tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux swaps two folders in one step")
 def test_a_kill_at_any_file_operation_leaves_one_whole_version(versions, tmp_path):
-    def killed_at(step):
-        countdown = iter(range(step))
-
-        def hook(event, _):
-            is_file_operation = event == "open" or event.startswith(("os.r", "os.mkdir", "shutil."))
-            if is_file_operation and next(countdown, None) is None:
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        sys.addaudithook(hook)
-        versions()
-
     before, seen, step = contents(tmp_path), [], 0
-    while (code := in_child(lambda step=step: killed_at(step))) == -signal.SIGKILL:
+    while (code := in_child(partial(killed_at, step, versions))) == -signal.SIGKILL:
         seen.append(contents(tmp_path))
         step += 1
     after = contents(tmp_path)
@@ -83,10 +86,72 @@ def test_a_kill_at_any_file_operation_leaves_one_whole_version(versions, tmp_pat
     assert all(state in (before, after) for state in seen)
 
 
-def write(folder, *names):
-    with replacing_folder(folder, {}) as draft:
+def write(folder, *names, text="ours"):
+    with replacing_folder(folder, {"text": text}) as draft:
         for name in names:
-            (draft / name).write_text("ours")
+            (draft / name).write_text(text)
+
+
+def shown(folder):
+    return {file.name: file.read_text() for file in folder.glob("[!.]*")}
+
+
+def test_a_kill_beside_a_users_file_never_mixes_two_runs(tmp_path):
+    code, step, broken = None, 0, 0
+    while code != 0:
+        out, step = tmp_path / str(step), step + 1
+        write(out, "a.tsv", "b.tsv", "old.tsv", text="first")
+        (out / "notes.txt").write_text("mine")
+        before = shown(out)
+        rerun = partial(write, out, "a.tsv", "b.tsv", "new.tsv", text="second")
+        code = in_child(partial(killed_at, step, rerun))
+        left = shown(out)
+        if "run.json" not in left:
+            broken += 1
+            with pytest.raises(ct.InputError, match="was stopped; run it again"):
+                ct.Result.load(out)
+        rerun()
+        after = shown(out)
+        assert set(after) == {"a.tsv", "b.tsv", "new.tsv", "notes.txt", "run.json"}
+        assert left.items() <= before.items() or left.items() <= after.items()
+        assert left["notes.txt"] == "mine" and (left in (before, after) or "run.json" not in left)
+    assert broken
+
+
+@pytest.mark.parametrize("failing", range(6))
+def test_a_file_that_cannot_be_moved_brings_the_earlier_run_back(tmp_path, monkeypatch, failing):
+    """On Windows, so it goes with a table that is open in a spreadsheet."""
+    write(tmp_path, "a.tsv", "b.tsv", text="first")
+    before, calls, rename = contents(tmp_path), iter(range(99)), Path.rename
+
+    def locked(source, destination):
+        if next(calls) == failing:
+            raise PermissionError
+        return rename(source, destination)
+
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.setattr(Path, "is_mount", None)  # Python 3.11 has none there
+    monkeypatch.setattr(Path, "rename", locked)
+    with pytest.raises(PermissionError):
+        write(tmp_path, "a.tsv", "b.tsv", text="second")
+    assert contents(tmp_path) == before and len(list(tmp_path.iterdir())) == 3
+    write(tmp_path, "a.tsv", "b.tsv", text="second")
+    assert shown(tmp_path)["a.tsv"] == "second"
+
+
+def test_no_report_of_an_earlier_run_stays_unmentioned(tmp_path, toy, toy_reference):
+    result = ct.deconvolve(toy.bulk, toy_reference, method="nnls", unit="tpm")
+    result.save(tmp_path)
+    ct.write_report(tmp_path, tmp_path / "report.html")
+    (tmp_path / "copy.html").write_bytes((tmp_path / "report.html").read_bytes())
+    (tmp_path / "bars.png").write_text("a figure")
+    with pytest.warns(ct.CelltallyWarning, match=r"still holds 'bars\.png', 'copy\.html', which"):
+        result.save(tmp_path)
+    assert not (tmp_path / "report.html").exists()
+    (tmp_path / "report.html").write_text("my own page")
+    with pytest.warns(ct.CelltallyWarning, match=r"'copy\.html', 'report\.html'"):
+        result.save(tmp_path)
+    assert (tmp_path / "report.html").read_text() == "my own page"
 
 
 @pytest.mark.parametrize("own_files", [[], ["notes.txt"]])

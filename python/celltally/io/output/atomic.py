@@ -6,14 +6,18 @@ import os
 import shutil
 import sys
 import tempfile
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from celltally._utils.arrays import PathLike
+from celltally._utils.decisions import warn
 from celltally._utils.errors import InputError, listing
 
-MANIFEST = "run.json"
+from .ownership import JOURNAL, MANIFEST, later_views, own_files, write_journal
+
+_SCRATCH = ".celltally-"
 _UNSTATED_COMMAND = "deconvolve"
 
 
@@ -32,10 +36,56 @@ def refuse_to_overwrite(path: PathLike, inputs: Iterable[object]) -> None:
             raise InputError(f"writing {path} would replace the input {source}; name another file")
 
 
+def check_file(path: PathLike) -> None:
+    """Stop if a file cannot be written at `path`. Nothing is left behind."""
+    target = _writable(path)
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path} exists and is not a regular file; name a file to write")
+
+
+def check_folder(path: PathLike, command: str, names: Iterable[str] = ()) -> None:
+    """Stop if `command` cannot write its folder, with files of these names, at `path`."""
+    target = _writable(path)
+    if not target.exists():
+        return
+    if not target.is_dir():
+        raise InputError(f"{path} is a file; name a folder to write into")
+    if command_of(target) not in (None, command):
+        raise InputError(f"{path} holds the output of another command; name another folder")
+    wanted = {*names, MANIFEST} - own_files(target)
+    if clashes := [name for name in wanted if os.path.lexists(target / name)]:
+        raise InputError(
+            f"{path} holds {listing(sorted(clashes))}, which celltally did not write there; "
+            "name another folder"
+        )
+
+
+def _writable(path: PathLike) -> Path:
+    """Where `path` leads, after a trial in the nearest folder that exists."""
+    try:
+        target = located(path)
+        folder = next(place for place in (target, *target.parents) if place.is_dir())
+        if blocked := [place for place in target.parents if place.is_file()]:
+            raise InputError(
+                f"cannot write {path}, since {blocked[0]} is a file; name another place"
+            )
+        # Not tempfile, which on Windows tries name after name in a folder that it may not write to.
+        trial = folder / f"{_SCRATCH}{uuid.uuid4().hex[:8]}"
+        trial.mkdir()
+        try:
+            (trial / target.relative_to(folder)).mkdir(parents=True, exist_ok=True)
+        finally:
+            shutil.rmtree(trial)
+    except (OSError, RuntimeError, StopIteration) as fault:
+        reason = getattr(fault, "strerror", None) or str(fault) or "no such drive"
+        raise InputError(f"cannot write {path}: {reason}; name another place") from None
+    return target
+
+
 @contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".celltally-", dir=folder) as scratch:
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder) as scratch:
         yield Path(scratch)
 
 
@@ -47,9 +97,8 @@ def _flush(file: Path) -> None:
 @contextmanager
 def replacing_file(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path of the same name, which takes the place of `path` on success."""
+    check_file(path)
     target = located(path)
-    if target.exists() and not target.is_file():
-        raise InputError(f"{path} exists and is not a regular file; name a file to write")
     with _staging(target.parent) as scratch:
         draft = scratch / target.name
         try:
@@ -73,36 +122,34 @@ def replacing_folder(path: PathLike, manifest: dict[str, object]) -> Iterator[Pa
     from the user's, which are never replaced or removed. Nor is another command's output, which
     may well be this one's input.
     """
+    command = str(manifest.get("command", _UNSTATED_COMMAND))
+    check_folder(path, command)
     target = located(path)
-    if target.exists() and not target.is_dir():
-        raise InputError(f"{path} is a file; name a folder to write into")
-    if command_of(target) not in (None, manifest.get("command", _UNSTATED_COMMAND)):
-        raise InputError(f"{path} holds the output of another command; name another folder")
-    earlier = _earlier_files(target)
-    foreign = {entry.name for entry in target.glob("*")} - earlier
-    shared = target.exists() and (bool(foreign) or not _can_be_swapped(target))
-    with _staging(target if shared else target.parent) as scratch:
+    inside = target.exists() and not _can_be_swapped(target)
+    with _staging(target if inside else target.parent) as scratch:
         draft = scratch / "draft"
         draft.mkdir()
         yield draft
         names = sorted(file.name for file in draft.iterdir())
         text = json.dumps({**manifest, "files": names}, indent=2, ensure_ascii=False)
         (draft / MANIFEST).write_text(text + "\n", encoding="utf-8")
-        names.append(MANIFEST)
-        if clashes := foreign.intersection(names):
-            raise InputError(
-                f"{path} holds {listing(sorted(clashes))}, which celltally did not write there; "
-                "name another folder"
-            )
-        for name in names:
-            _flush(draft / name)
+        check_folder(path, command, names)
+        for file in draft.iterdir():
+            _flush(file)
         if not target.exists():
             draft.rename(target)
-        elif shared or not _swap(draft, target):
-            for name in earlier.difference(names):
-                (target / name).unlink()
-            for name in names:
-                (draft / name).replace(target / name)
+            return
+        earlier = own_files(target)
+        stale = later_views(target, earlier)
+        if inside or not _can_be_swapped(target) or not _swap(draft, target):
+            _move_in(draft, target, earlier)
+    if stale:
+        warn(
+            f"{path} still holds {listing(stale)}, which may show the earlier run; "
+            "make them again or delete them",
+            "stale_files",
+            files=stale,
+        )
 
 
 def command_of(folder: PathLike) -> str | None:
@@ -114,22 +161,47 @@ def command_of(folder: PathLike) -> str | None:
         return None
 
 
-def _earlier_files(folder: Path) -> set[str]:
-    """The files in `folder` that its manifest claims."""
+def _move_in(draft: Path, target: Path, earlier: set[str]) -> None:
+    """Take all the earlier files out before any new one goes in, so that two runs never mix.
+
+    The manifest leaves first and comes last: a folder that has one is whole. An error or Ctrl-C
+    puts everything back.
+    """
+    aside, journal = draft.with_name("earlier"), draft.with_name(JOURNAL)
+    aside.mkdir()
+    old = sorted((target / name for name in earlier - {JOURNAL}), key=lambda f: f.name != MANIFEST)
+    new = sorted(draft.iterdir(), key=lambda file: file.name == MANIFEST)
+    write_journal(journal, [*old, *new])
+    journal.replace(target / JOURNAL)
+    moves = [(file, aside / file.name) for file in old] + [(f, target / f.name) for f in new]
     try:
-        claimed = {MANIFEST, *json.loads((folder / MANIFEST).read_bytes())["files"]}
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
-    return {file.name for file in folder.iterdir() if file.is_file()} & claimed
+        for source, destination in moves:
+            source.rename(destination)
+    except BaseException:
+        for source, destination in reversed(moves):
+            if destination.exists() and not source.exists():
+                destination.rename(source)
+        if JOURNAL not in earlier:
+            (target / JOURNAL).unlink()
+        raise
+    (target / JOURNAL).unlink()
 
 
 def _can_be_swapped(folder: Path) -> bool:
-    return folder != Path.cwd() and not folder.is_mount() and os.access(folder.parent, os.W_OK)
+    """Whether the folder itself may be exchanged for another: it holds nothing of the user's."""
+    others = {entry.name for entry in folder.iterdir()} - own_files(folder)
+    return (
+        sys.platform == "linux"
+        and folder != Path.cwd()
+        and not os.path.ismount(folder)
+        and os.access(folder.parent, os.W_OK)
+        and all(name.startswith(_SCRATCH) for name in others)
+    )
 
 
 def _swap(draft: Path, target: Path) -> bool:
-    """Exchange two folders in one step, where the system and the file system can."""
-    exchange = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    """Exchange two folders in one step, where the C library and the file system can."""
+    exchange = getattr(ctypes.CDLL(None), "renameat2", None)
     if exchange is None:
         return False
     shutil.copymode(target, draft)

@@ -11,7 +11,8 @@ import pandas as pd
 from celltally._utils.arrays import PathLike
 from celltally._utils.errors import InputError
 
-from .atomic import MANIFEST, located, replacing_folder
+from .atomic import located, replacing_folder
+from .ownership import JOURNAL, MANIFEST
 
 FORMAT_VERSION = 1
 
@@ -44,6 +45,10 @@ def read_tables(folder: PathLike) -> tuple[dict[str, pd.DataFrame], dict[str, An
             for name, text in text_columns.items()
         }
     except (OSError, ValueError, KeyError) as fault:
+        if (located(folder) / JOURNAL).exists():
+            raise InputError(
+                f"the run that was writing {folder} was stopped; run it again"
+            ) from None
         raise InputError(f"{folder} is not a whole result of celltally ({fault})") from None
     if version > FORMAT_VERSION:
         raise InputError(f"{folder} has format version {version}; upgrade celltally")
