@@ -12,7 +12,8 @@ from PIL import Image
 import celltally as ct
 from celltally._utils.decisions import recording
 from celltally.cli import main
-from celltally.plotting.text import labels
+from celltally.plotting import canvas
+from celltally.plotting.text import key_labels, labels
 from celltally.results.estimates import tidy
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # as when a layout fails
@@ -116,6 +117,7 @@ def test_the_bars_cover_the_area_of_their_fractions(n_samples):
         ("composition", 5000, 60),
         ("intervals", 1, 60),
         ("intervals", 30, 3),
+        ("intervals", 40, 25),
     ],
 )
 def test_labels_neither_overlap_nor_leave_the_figure(name, n_samples, n_types):
@@ -162,6 +164,99 @@ def test_a_refused_sample_is_marked_and_does_not_thin_the_bars():
     assert [text.get_text() for text in ct.plotting.composition(few).axes[0].texts] == [
         "no estimate"
     ]
+
+
+def with_unexplained(result, unexplained):
+    total = result.rna_fractions.mul(1 - np.array(unexplained), axis=0)
+    return replace(result, total_rna_fractions=total.assign(unexplained=unexplained))
+
+
+@pytest.mark.parametrize(
+    ("highest", "view", "shown"),
+    [(0.09, "auto", False), (0.1, "auto", True), (0.09, "show", True), (0.9, "hide", False)],
+)
+def test_unexplained_rna_is_drawn_unless_it_is_small(highest, view, shown):
+    result = with_unexplained(cohort(3, 3), [0.0, highest, 0.02])
+    figure = ct.plotting.composition(result, unexplained=view)
+    expected = result.total_rna_fractions if shown else result.fractions
+    drawn = figure.data.pivot(index="sample", columns="cell_type", values="fraction")
+    pd.testing.assert_frame_equal(drawn, expected, check_like=True, check_names=False)
+    assert ("all RNA" in figure.axes[0].get_ylabel()) == shown
+    assert ("among the reference's types" in figure.axes[0].get_ylabel()) == (view == "hide")
+    if shown:
+        assert np.ptp(matplotlib.colors.to_rgb(figure.colors["unexplained"])) < 0.1  # a grey
+
+
+def test_a_type_named_unexplained_keeps_its_own_bar():
+    table = cohort(2, 2).fractions.set_axis(["unexplained", "B"], axis=1)
+    total = pd.concat([table / 2, pd.Series(0.5, table.index, name="unexplained")], axis=1)
+    result = replace(cohort(2, 2), rna_fractions=table, total_rna_fractions=total)
+    means = ct.plotting.composition(result).data.groupby("cell_type")["fraction"].mean()
+    assert means.to_dict() == {"unexplained RNA": 0.5} | (table.mean() / 2).to_dict()
+    with pytest.raises(ct.InputError, match="no shares of all RNA"):
+        ct.plotting.composition(cohort(2, 2), unexplained="show")
+
+
+@pytest.mark.parametrize("n_samples", [50, 51, 2000])
+def test_each_drawn_interval_is_one_sample_s_and_stands_apart(n_samples):
+    result = cohort(n_samples, 2)
+    figure = ct.plotting.intervals(result, cell_types=AWKWARD[0])
+    figure.draw_without_rendering()
+    axes, share = figure.axes[0], 100 * result.fractions.iloc[:, 0].sort_values().to_numpy()
+    ends = np.array(axes.collections[0].get_segments())
+    ranks = ends[:, 0, 1].astype(int)
+    assert (ranks[0], ranks[-1]) == (0, n_samples - 1) and len(ranks) > 25
+    np.testing.assert_allclose(ends[:, :, 0], np.outer(share[ranks], [0.5, 1.2]))
+    points = axes.transData.transform(ends[:, 0])[:, 1] * 72 / figure.dpi
+    assert np.diff(points).min() > axes.collections[0].get_linewidth()[0]
+
+
+def test_intervals_are_of_rna_where_cell_sizes_are_not_known():
+    result = cohort(3, 2)
+    result = replace(result, cell_fractions=None, intervals=None, rna_intervals=result.intervals)
+    figure = ct.plotting.intervals(result)
+    assert figure.get_supxlabel().startswith("Share of RNA")
+    pd.testing.assert_frame_equal(figure.data, result.rna_intervals)
+
+
+def test_the_heatmap_prefers_specific_genes_to_abundant_and_to_faint_ones():
+    levels = {"abundant": [300, 100], "faint": [0.01, 0], "specific": [20, 0.5]}
+    levels |= {"modest": [1, 3], "of the other": [0.2, 9]}
+    mean = pd.DataFrame(levels, ["large", "small"]).T
+    figure = ct.plotting.signature_heatmap(ct.Signature(mean, mean), genes_per_type=1)
+    assert list(figure.data["gene"].unique()) == ["specific", "of the other"]
+
+
+def test_the_heatmap_of_islets_shows_hormones_and_no_ribosomal_gene(public_reference):
+    genes = ct.plotting.signature_heatmap(public_reference("baron234")).data["gene"]
+    assert {"INS", "GCG", "SST", "PPY"} <= set(genes)
+    assert not genes.str.fullmatch(r"RP[LS]\d+\w?").any()
+
+
+def test_a_legend_wraps_between_words_and_stays_inside_its_figure():
+    names = ["effector memory CD8-positive, alpha-beta T cell", "a_long_name_joined_by_underscores"]
+    assert key_labels(names) == [
+        "effector memory CD8-positive,\nalpha-beta T cell",
+        "a_long_name_joined_\nby_underscores",
+    ]
+    for place in ("outside upper center", "outside right upper"):
+        figure = canvas.new_plot(5, 2)
+        figure.add_subplot()
+        shown = key_labels(f"{names[0]} {number}" for number in range(9))
+        canvas.add_key(figure, dict.fromkeys(shown, "red"), place)
+        figure.draw_without_rendering()
+        corners = figure.legends[0].get_window_extent().corners()
+        assert all(figure.bbox.contains(*corner) for corner in corners)
+
+
+def test_the_headings_of_narrow_groups_stay_whole_and_apart():
+    result, groups = cohort(4, 2), ["Immunotherapy", "Chemotherapy", "Radiotherapy", "Untreated"]
+    sheet = pd.DataFrame({"arm": groups}, result.samples.index)
+    figure = ct.plotting.composition(result, sheet=sheet, group="arm")
+    figure.draw_without_rendering()
+    assert {text.get_text() for text in figure.axes[0].texts} == set(groups)
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts]
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
 
 
 def test_a_notebook_gets_a_picture(figures):

@@ -17,7 +17,7 @@ from .canvas import Plot
 from .colors import MUTED
 from .heatmaps import heatmap
 from .sources import Colors, as_result, chosen, load, type_colors
-from .text import inches, labels
+from .text import inches, key_labels
 
 
 def against_truth(
@@ -68,8 +68,8 @@ def against_truth(
         axes.plot([0, top], [0, top], color=MUTED, lw=0.7, linestyle="--")
         axes.set(xlim=(0, top), ylim=(0, top))
     if alone:
-        canvas.add_key(plot, dict(zip(labels(key), key.values(), strict=True)))
-        plot.set_size_inches(3.9 + inches(labels(key)), max(3.2, 0.18 * len(key) + 0.3))
+        plot.set_size_inches(3.9 + inches(key_labels(key)), 3.2)
+        canvas.add_key(plot, dict(zip(key_labels(key), key.values(), strict=True)))
     return canvas.finish(plot, pairs, colors)
 
 

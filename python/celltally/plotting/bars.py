@@ -1,23 +1,26 @@
 """A cohort's composition, as bars."""
 
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from celltally._utils.arrays import Floats
-from celltally._utils.errors import InputError
+from celltally._utils.errors import InputError, check_choice
 from celltally._utils.options import Column, Table, Types
 from celltally.results.estimates import read_by_sample, tidy
+from celltally.results.result import Result
 from celltally.results.sheet import declared_levels, without_blanks
 from celltally.results.sheet_values import ordered_levels
 
 from . import canvas
 from .canvas import LINE, MOST_NAMES, Plot
-from .colors import FAINT, INK, MUTED
-from .sources import Colors, as_result, chosen, shares, type_colors
-from .text import SIZE, inches, label, labels
+from .colors import FAINT, INK, MUTED, UNEXPLAINED
+from .sources import Colors, as_result, chosen, has_notable_unexplained, shares, type_colors
+from .text import SIZE, inches, key_labels, label, labels, longest_word
+
+View = Literal["auto", "show", "hide"]
 
 _MOST_STACKED = 16  # with more types, colour alone no longer tells them apart
 _MOST_BARS = 600  # across a page
@@ -30,6 +33,7 @@ def composition(
     group: Column | None = None,
     cell_types: Types | None = None,
     rna: bool = False,
+    unexplained: View = "auto",
     colors: Colors = None,
 ) -> Plot:
     """Stacked bars, one for each sample. With many types, each type gets a named row of its own.
@@ -38,31 +42,49 @@ def composition(
         result: A Result or its folder.
         sheet: A sample sheet, as a DataFrame or a file.
         group: The column of `sheet` by which to set the samples apart.
-        cell_types: The types to show. The others are pooled in grey.
+        cell_types: The types to show. The others are pooled in pale grey.
         rna: Show shares of RNA, not of cells.
+        unexplained: Show shares of all RNA, with the part that no type explains in grey, or hide
+            that part. By default it is shown if it reaches a tenth in some sample.
         colors: Colours by type, in place of the palette's.
     """
     result = as_result(result)
-    table, title = shares(result, rna)
+    table, rest_of_rna, title = _view(result, rna, unexplained)
     if table.isna().all(axis=None):
         raise InputError("no sample of this result has fractions; the column status says why")
     colors = type_colors(table.columns, result.run, colors)
     shown = table[chosen(cell_types, table.columns, "cell_types")]
-    commonest = shown.mean().idxmax()
+    sorted_by = shown.mean().idxmax()
     if len(rest := table.columns.difference(shown.columns)):
         pooled = f"{len(rest)} other types" if len(rest) > 1 else rest[0]
         shown = shown.assign(**{pooled: table[rest].sum(axis=1, min_count=1)})
         colors[pooled] = FAINT
+    stacked = shown.shape[1] <= _MOST_STACKED
+    if rest_of_rna is not None:
+        sorted_by = "unexplained RNA" if "unexplained" in table else "unexplained"
+        shown = pd.concat([rest_of_rna.rename(sorted_by), shown], axis=1)
+        colors[sorted_by] = UNEXPLAINED
     if len(shown) > MOST_NAMES:  # unnamed samples may as well be in an order that shows a trend
-        shown = shown.sort_values(commonest, ascending=False, kind="stable")
+        shown = shown.sort_values(sorted_by, ascending=False, kind="stable")
     groups = _groups(shown.index, sheet, group)
     shown = shown.loc[groups.index]
     data = tidy(fraction=shown)
     if group is not None:
         data["group"] = np.repeat(groups.to_numpy(), shown.shape[1])
-    return canvas.finish(
-        _draw_composition(100 * shown, groups, colors, title, commonest), data, colors
-    )
+    plot = _draw_composition(100 * shown, groups, colors, title, sorted_by, stacked)
+    return canvas.finish(plot, data, colors)
+
+
+def _view(result: Result, rna: bool, view: View) -> tuple[pd.DataFrame, pd.Series | None, str]:
+    """The types' shares, the unexplained share if that is to be shown, and their axis's title."""
+    check_choice("unexplained", view, get_args(View))
+    notable = has_notable_unexplained(result)
+    if view == "hide" or (view == "auto" and not notable):
+        table, title = shares(result, rna)
+        return table, None, f"{title}\namong the reference's types" if notable else title
+    if (total := result.total_rna_fractions) is None:
+        raise InputError("this result has no shares of all RNA to show; run deconvolve again")
+    return total.iloc[:, :-1], total.iloc[:, -1], "Share of all RNA (%)"
 
 
 def _groups(samples: pd.Index, sheet: Any, group: str | None) -> pd.Series:
@@ -86,19 +108,25 @@ def _groups(samples: pd.Index, sheet: Any, group: str | None) -> pd.Series:
 
 
 def _draw_composition(
-    percent: pd.DataFrame, groups: pd.Series, colors: dict[str, str], title: str, sorted_by: str
+    percent: pd.DataFrame,
+    groups: pd.Series,
+    colors: dict[str, str],
+    title: str,
+    sorted_by: str,
+    stacked: bool,
 ) -> Plot:
     names, caption = [], ""
     if len(percent) <= MOST_NAMES:
         names = labels(percent.index, 28)
     else:
         percent, groups, caption = _condensed(percent, groups, sorted_by)
-    count, types = len(percent), labels(percent.columns)
+    count, types = len(percent), (key_labels if stacked else labels)(percent.columns)
     width = float(np.clip(0.3 * count, 0.9, max(5.2, 0.115 * len(names)))) if names else 5.2
-    stacked = len(types) <= _MOST_STACKED
-    height = max(2.4, 0.185 * len(types)) if stacked else 0.19 * len(types)
+    height = 2.4 if stacked else 0.19 * len(types)
     below = canvas.column_names_height(names, width / count)
-    plot = canvas.new_plot(width + inches(types) + 1.05, height + below + 3 * LINE)
+    headings, turn = _headings(width * groups.value_counts(sort=False) / count)
+    above = inches(headings.values()) if turn else LINE
+    plot = canvas.new_plot(width + inches(types) + 1.05, height + below + above + 2 * LINE)
     axes = canvas.style(plot.add_subplot())
 
     values = percent.fillna(0).to_numpy()
@@ -116,8 +144,8 @@ def _draw_composition(
             bars = places[members], floors[members, column], values[members, column]
             _bars(axes, *bars, colors[cell_type], apart=bool(names))
         if name:
-            heading = label(name, max(int(15 * width * len(members) / count), 6), 2)
-            axes.text(places[members].mean(), 1.01, heading, size=SIZE, va="bottom", **centred)
+            heading = places[members].mean(), 1.01, headings[name]
+            axes.text(*heading, rotation=turn, size=SIZE, va="bottom", **centred)
     for x in places[percent.isna().all(axis=1)]:
         axes.text(x, 0.5, "no estimate", rotation=90, size=SIZE - 1, va="center", **centred)
 
@@ -129,13 +157,26 @@ def _draw_composition(
     return plot
 
 
+def _headings(rooms: pd.Series) -> tuple[dict[str, str], int]:
+    """The groups' names and their angle: upright only if each fits its inches in whole words."""
+    upright = {
+        name: label(name, max(int(15 * room), longest_word(name), 1), 3)
+        for name, room in rooms.items()
+    }
+    if all(
+        inches([text]) <= rooms[name] + 0.1 and "…" not in text for name, text in upright.items()
+    ):
+        return upright, 0
+    return dict(zip(rooms.index, labels(rooms.index, 20, lines=2), strict=True)), 90
+
+
 def _condensed(
     percent: pd.DataFrame, groups: pd.Series, sorted_by: str
 ) -> tuple[pd.DataFrame, pd.Series, str]:
     """No more bars than a page can show, and a caption that says how they were made."""
     fitted = percent.dropna()
     groups, step = groups[fitted.index], -(-len(fitted) // _MOST_BARS)
-    caption = f"{len(fitted):,} samples, by share of {label(sorted_by, 28)}"
+    caption = f"{len(fitted):,} samples, sorted by {label(sorted_by, 28)}"
     caption += f"; a bar is the mean of {step}" if step > 1 else ""
     if blank := len(percent) - len(fitted):
         caption += f"\n{blank:,} more had no estimate"

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ FORMATS = ("png", "pdf", "svg", "tiff", "tif", "jpg", "jpeg")
 MOST_NAMES = 64  # along one axis
 MOST_GROUPS = 20
 MOST_KEYED = 20  # types in a legend
+KEY_MARGIN = 0.35  # inches beside a legend's label, for its mark and the gaps
 LINE = 0.15  # inches for a line of text
 MANY_MARKS = 3000  # beyond this they are stored as a picture, which keeps a PDF or SVG small
 UNCLIPPED: dict[str, Any] = {"clip_on": False, "in_layout": False}  # for marks on an axis
@@ -110,8 +111,8 @@ def panels(
     columns = math.ceil(len(names) / rows)
     if len(names) == 1:
         width, height = max(width, 3.0), height + 0.9
-    titles = labels(names, int(13 * width), lines=2)
-    height += LINE * any("\n" in title for title in titles)
+    titles = labels(names, int(13 * width), lines=3)
+    height += LINE * max(title.count("\n") for title in titles)
     plot = new_plot(columns * width + 0.3, rows * height + 0.3)
     grid = plot.add_gridspec(rows, columns)
     made = [style(plot.add_subplot(grid[number])) for number in range(len(names))]
@@ -144,21 +145,38 @@ def name_rows(axes: Axes, shown: list[str]) -> None:
 
 
 def add_key(plot: Plot, entries: dict[str, Any], place: Any = "outside right upper") -> None:
-    """A legend of labels, each with a colour or an artist."""
+    """A legend of labels, each with a colour or an artist. The figure grows as tall as it needs.
+
+    Above or below the panels, it wraps into even rows that fit the figure's width.
+    """
     marks = [Patch(color=mark) if isinstance(mark, str) else mark for mark in entries.values()]
+    width, height = plot.get_size_inches()
+    if place.startswith(("outside right", "outside left")):
+        columns = 1
+        plot.set_figheight(max(height, _key_height(entries) + 2 * LINE))
+    else:
+        fitting = max(int(width / (inches(entries) + KEY_MARGIN)), 1)
+        rows = math.ceil(len(marks) / fitting)
+        columns = math.ceil(len(marks) / rows)
+        plot.set_figheight(height + _key_height(entries) * (rows - 1) / len(marks))
     legend = plot.legend(
         marks,
         ["key"] * len(marks),  # Matplotlib would drop a label that starts with an underscore
         loc=place,
-        ncols=1 if "right" in place else len(marks),
+        ncols=columns,
         frameon=False,
         fontsize=SIZE,
         labelcolor=INK,
         handlelength=1,
         handletextpad=0.5,
+        columnspacing=1.5,
     )
     for text, shown in zip(legend.get_texts(), entries, strict=True):
         text.set_text(shown)
+
+
+def _key_height(shown: Iterable[str]) -> float:
+    return sum(0.18 + 0.13 * text.count("\n") for text in shown)
 
 
 def points(axes: Axes, x: Any, y: Any, color: Any, **more: Any) -> Any:

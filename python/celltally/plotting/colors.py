@@ -12,6 +12,7 @@ from celltally._utils.arrays import Floats
 from celltally._utils.errors import InputError, listing
 
 INK, MUTED, FAINT = "#1f2933", "#616e7c", "#d9dee3"
+UNEXPLAINED = "#9aa3ac"  # darker than FAINT, which stands for pooled types
 BLUE, ALERT = "#0072b2", "#d55e00"
 # Okabe and Ito's colours, with the yellow last and a little darker, for white paper.
 _FIRST = (BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", ALERT, "#ecd92e")

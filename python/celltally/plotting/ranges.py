@@ -1,5 +1,6 @@
 """Fractions with their intervals."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,15 @@ from celltally._utils.errors import InputError
 from celltally._utils.options import Samples, Types
 
 from . import canvas
-from .canvas import MANY_MARKS, Plot
+from .canvas import Plot
 from .colors import INK
-from .sources import Colors, as_result, chosen, type_colors
+from .sources import Colors, as_result, chosen, share_intervals, shares, type_colors
 from .text import SIZE, inches, label, labels
+
+_MOST_NAMED, _MOST_PANELS = 30, 20  # samples, and types
+_MOST_IN_PANEL, _MOST_IN_ROW = 50, 3  # intervals that can still be told apart
+
+Percent = dict[str, pd.DataFrame]  # by type: samples by fraction, lower and upper
 
 
 def intervals(
@@ -21,74 +27,90 @@ def intervals(
     *,
     samples: Samples | None = None,
     cell_types: Types | None = None,
+    rna: bool = False,
     colors: Colors = None,
 ) -> Plot:
-    """Fractions with their 90% intervals. In a large cohort, a band runs along the ranked samples.
+    """Fractions with their 90% intervals. A large cohort is ranked, and only some are drawn.
 
     Args:
         result: A Result or its folder.
         samples: The samples to show.
         cell_types: The types to show.
+        rna: Show shares of RNA, not of cells.
         colors: Colours by type, in place of the palette's.
     """
     result = as_result(result)
-    if result.intervals is None:
-        raise InputError("this result has no intervals; they come with `method` joint")
+    if (data := share_intervals(result, rna)) is None:
+        raise InputError("this result has no such intervals; run deconvolve with `method` joint")
     types = chosen(cell_types, result.rna_fractions.columns, "cell_types")
     names = chosen(samples, result.samples.index, "samples")
     colors = type_colors(result.rna_fractions.columns, result.run, colors)
-    data = result.intervals
     data = data[data["sample"].isin(names) & data["cell_type"].isin(types)]
+    if data["fraction"].isna().all():
+        raise InputError("none of these samples has fractions; the column status says why")
     percent = {
         name: 100 * part.set_index("sample")[["fraction", "lower", "upper"]].reindex(names)
         for name, part in data.groupby("cell_type")
     }
-    draw = _interval_panels if 1 < len(names) <= 30 and len(types) <= 20 else _interval_rows
-    plot = draw({name: percent[name] for name in types}, colors)
-    return canvas.finish(plot, data, colors)
+    draw = _named_panels if len(names) <= _MOST_NAMED else _ranked_panels
+    if len(names) == 1 or len(types) > _MOST_PANELS:
+        draw = _rows
+    title = f"{shares(result, rna)[1]}, with its 90% interval"
+    return canvas.finish(draw({name: percent[name] for name in types}, colors, title), data, colors)
 
 
-_INTERVAL_AXIS = "Share of cells (%), with its 90% interval"
-
-
-def _interval_panels(percent: dict[str, pd.DataFrame], colors: dict[str, str]) -> Plot:
+def _named_panels(percent: Percent, colors: dict[str, str], title: str) -> Plot:
     names = labels(next(iter(percent.values())).index, 28)
     height = 0.13 * len(names) + 0.65
-    plot, panels = canvas.panels(list(percent), _INTERVAL_AXIS, "", width=1.3, height=height)
+    plot, panels = canvas.panels(list(percent), title, "", width=1.3, height=height)
     plot.set_figwidth(plot.get_figwidth() + inches(names))
     left = panels[0].get_position().x0
     for axes, (cell_type, part) in zip(panels, percent.items(), strict=True):
         _ranges(canvas.style(axes, "x"), np.arange(len(part)), part, colors[cell_type])
         canvas.name_rows(axes, names)
         axes.tick_params(axis="y", length=0, labelleft=axes.get_position().x0 == left)
-        axes.set_xlim(left=0)
+        axes.set_xlim(0, min(axes.get_xlim()[1], 100))
     return plot
 
 
-def _interval_rows(percent: dict[str, pd.DataFrame], colors: dict[str, str]) -> Plot:
-    types, samples = labels(percent), next(iter(percent.values())).index
-    row = 0.17 if len(samples) == 1 else float(np.clip(5 / len(types), 0.17, 0.6))
-    plot = canvas.new_plot(4.6 + inches(types), row * len(types) + 0.9)
+def _ranked_panels(percent: Percent, colors: dict[str, str], title: str) -> Plot:
+    count = next(iter(percent.values()))["fraction"].count()
+    caption, drawn = f"{count:,} samples, ranked", _evenly(count, _MOST_IN_PANEL)
+    if len(drawn) < count:
+        caption += f";\n{len(drawn)} have their interval drawn"
+    plot, panels = canvas.panels(list(percent), title, caption, height=2.2)
+    for axes, (cell_type, part) in zip(panels, percent.items(), strict=True):
+        part = part.sort_values("fraction").head(count)
+        some, color = part.iloc[drawn], colors[cell_type]
+        canvas.style(axes, "x").hlines(drawn, some["lower"], some["upper"], color=color, lw=1.2)
+        if len(drawn) < count:
+            axes.plot(part["fraction"], range(count), color=INK, lw=0.6)
+        axes.plot(some["fraction"], drawn, "o", color=INK, ms=1.8, mew=0, **canvas.UNCLIPPED)
+        axes.set(yticks=[], xlim=(0, min(axes.get_xlim()[1], 100)))
+    return plot
+
+
+def _rows(percent: Percent, colors: dict[str, str], title: str) -> Plot:
+    types, samples = labels(percent), next(iter(percent.values()))["fraction"].dropna().index
+    drawn = _evenly(len(samples), _MOST_IN_ROW)
+    plot = canvas.new_plot(4.6 + inches(types), (0.12 + 0.05 * len(drawn)) * len(types) + 0.9)
     axes = canvas.style(plot.add_subplot(), "x")
+    offsets = 0.25 * (np.arange(len(drawn))[::-1] - (len(drawn) - 1) / 2)
     for place, (cell_type, part) in enumerate(percent.items()):
-        part, color = part.dropna().sort_values("fraction"), colors[cell_type]
-        if len(part) == 1:
-            _ranges(axes, [place], part, color)
-            continue
-        y = place + np.linspace(0.4, -0.4, len(part))
-        step = -(-len(part) // 200) or 1  # a row is not as many dots high
-        part = part.assign(y=y).groupby(np.arange(len(y)) // step).mean()
-        band = part["y"], part["lower"], part["upper"]
-        dense = len(part) * len(types) > MANY_MARKS
-        axes.fill_betweenx(*band, color=color, alpha=0.35, lw=0, rasterized=dense)
-        axes.plot(part["fraction"], part["y"], color=color, lw=1.2)
+        _ranges(axes, place + offsets, part.sort_values("fraction").iloc[drawn], colors[cell_type])
     canvas.name_rows(axes, types)
-    axes.set(xlabel=_INTERVAL_AXIS, xlim=(0, None))
-    title = (
-        label(samples[0]) if len(samples) == 1 else f"{len(samples):,} samples, ranked in each row"
-    )
-    axes.set_title(title, size=SIZE, color=INK)
+    axes.set(xlabel=title, xlim=(0, min(axes.get_xlim()[1], 100)))
+    heading = label(samples[0]) if len(samples) == 1 else f"{len(samples)} samples, ranked by row"
+    if len(drawn) < len(samples):
+        heading = f"The highest, middle and lowest of {len(samples):,} samples"
+    axes.set_title(heading, size=SIZE, color=INK)
     return plot
+
+
+def _evenly(count: int, most: int) -> Any:
+    """Up to `most` of `count` ranks, at even steps from the first to the last."""
+    steps = math.ceil((count - 1) / math.ceil(count / most))
+    return np.linspace(0, count - 1, min(steps + 1, most)).round().astype(int)
 
 
 def _ranges(axes: Axes, y: Any, part: pd.DataFrame, color: str) -> None:

@@ -19,7 +19,7 @@ from .canvas import MOST_NAMES, Plot
 from .colors import INK, MUTED, palette
 from .heatmaps import heatmap
 from .sources import Colors, chosen
-from .text import inches, label, labels
+from .text import inches, key_labels, label, labels
 
 _MOST_PANELS = 24
 
@@ -59,10 +59,9 @@ def clts_scatter(reference: Any, *, samples: Samples | None = None, colors: Colo
         agreement = f", r = {fit['correlation']:.2f}" if pd.notna(fit["correlation"]) else ""
         canvas.remark(axes, f"slope {fit['slope']:.2f}{agreement}")
     if len(colors) <= canvas.MOST_KEYED:
-        types = labels(colors)
+        types = key_labels(colors)
         canvas.add_key(plot, dict(zip(types, colors.values(), strict=True)))
-        height = max(plot.get_figheight(), 0.18 * len(types) + 0.3)
-        plot.set_size_inches(plot.get_figwidth() + inches(types) + 0.5, height)
+        plot.set_figwidth(plot.get_figwidth() + inches(types) + 0.5)
     return canvas.finish(plot, data[data["sample"].isin(names)], colors)
 
 
@@ -88,7 +87,7 @@ def _with_samples(source: Any) -> Reference:
 
 
 def signature_heatmap(reference: Any, *, genes_per_type: int | None = None) -> Plot:
-    """The mean of each type's best signature genes in every type, as a share of the gene's highest.
+    """The signature genes that tell most of each type, in every type, against the gene's highest.
 
     Args:
         reference: A Reference or its file, or a Signature.
@@ -96,21 +95,28 @@ def signature_heatmap(reference: Any, *, genes_per_type: int | None = None) -> P
     """
     found = reference if isinstance(reference, Signature) else signature(as_reference(reference))
     relative = found.mean.div(found.mean.max(axis=1), axis=0).fillna(0)
-    types, markers = relative.columns, found.markers
-    if markers is None:  # a saved table does not tell its genes' ranks
-        by_contrast = relative.loc[relative.sum(axis=1).sort_values(kind="stable").index]
-        markers = pd.DataFrame({"gene": by_contrast.index, "cell_type": by_contrast.idxmax(axis=1)})
-        markers = markers.sort_values("cell_type", key=types.get_indexer, kind="stable")
-    count = max(48 // len(types), 1) if genes_per_type is None else genes_per_type
+    count = max(48 // relative.shape[1], 1) if genes_per_type is None else genes_per_type
     if count < 1:
         raise InputError("`genes_per_type` must be at least 1")
-    genes = markers.drop_duplicates("gene").groupby("cell_type").head(count)["gene"]
+    genes = _telling_genes(found.mean, count)
     table = relative.loc[genes]
     plot, axes = heatmap(100 * table.T, "% of the gene's highest", (0, 100))
     if len(table) > MOST_NAMES:
         axes.set_xlabel(f"{len(table):,} signature genes")
     data = tidy(mean=found.mean.loc[genes], relative=table)
     return canvas.finish(plot, data.rename(columns={"sample": "gene"}))
+
+
+def _telling_genes(mean: pd.DataFrame, count: int) -> pd.Index:
+    """For each type in turn, the genes that are most times higher there than in any other type.
+
+    The signature's own order puts stable genes first, which in a large cell are those that every
+    cell expresses. Adding the median gene's level keeps chance zeros of faint genes from leading.
+    """
+    damped = mean + mean.max(axis=1).median()
+    folds = {name: own / damped.drop(columns=name).max(axis=1) for name, own in damped.items()}
+    best = pd.concat(fold.nlargest(count) for fold in folds.values())
+    return best.index[best > 1]
 
 
 def type_tree(reference: Any, *, colors: Colors = None) -> Plot:

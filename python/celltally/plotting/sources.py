@@ -16,6 +16,8 @@ from .colors import palette, with_colors
 Colors = Mapping[str, Any] | None
 Names = Iterable[str] | str | None
 
+NOTABLE_UNEXPLAINED = 0.1  # of a sample's RNA; a smaller share is within the estimate's error
+
 
 def load(source: Any, kind: Any) -> Any:
     """An instance of `kind` as it is, or the one that was saved in a folder."""
@@ -35,6 +37,17 @@ def shares(result: Result, rna: bool = False) -> tuple[pd.DataFrame, str]:
     if rna or result.cell_fractions is None:
         return result.rna_fractions, "Share of RNA (%)"
     return result.cell_fractions, "Share of cells (%)"
+
+
+def share_intervals(result: Result, rna: bool = False) -> pd.DataFrame | None:
+    """The intervals of the table that `shares` gives."""
+    return result.rna_intervals if rna or result.cell_fractions is None else result.intervals
+
+
+def has_notable_unexplained(result: Result) -> bool:
+    """Whether shares of the reference's types alone would mislead about some sample."""
+    total = result.total_rna_fractions
+    return total is not None and bool((total.iloc[:, -1] >= NOTABLE_UNEXPLAINED).any())
 
 
 def type_colors(

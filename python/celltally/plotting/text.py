@@ -1,7 +1,6 @@
 """Users' names as labels: never read as mathematics, and never too long for the figure."""
 
 import re
-import textwrap
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
@@ -13,6 +12,7 @@ from matplotlib.textpath import text_to_path
 
 SIZE = 8  # points
 _CONTROL = re.compile(r"[\s\x00-\x1f]+")  # an SVG file cannot hold most of these
+_WORD_ENDS = r"(?= )|$|(?<=[_/])"  # no hyphen, or CD8-positive would read as CD8-
 _FONTS = ("DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 
 
@@ -56,11 +56,31 @@ def inches(shown: Iterable[str]) -> float:
     return max((measure(line, font, False)[0] for line in longest), default=0) / 72
 
 
+def key_labels(names: Iterable[Any]) -> list[str]:
+    """For a legend, which has room for a long name only if it is wrapped."""
+    return labels(names, 30, lines=3)
+
+
+def longest_word(name: Any) -> int:
+    """The least width at which a name wraps between its words alone."""
+    return max(len(word.strip()) for word in re.split(_WORD_ENDS, str(name)))
+
+
 def _fit(text: str, width: int, lines: int) -> str:
     """Cuts from the middle, since names tend to differ at their ends."""
-    parts = textwrap.wrap(text, width)
+    parts = _wrapped(text, width)
     if len(parts) > lines:
-        rest = " ".join(parts[lines - 1 :]) if lines > 1 else text
         head = width // 2 if lines == 1 else 0
-        parts[lines - 1 :] = [f"{rest[:head]}…{text[head + 1 - width :]}"]
+        tail = text[head + 1 - width :]
+        if lines > 1 and text[-width] != " ":  # start at a whole word
+            tail = tail.partition(" ")[2] or tail
+        parts[lines - 1 :] = [f"{text[:head]}…{tail}"]
+    elif len(parts) > 1:  # the most even lines, so that no short word is left alone on the last
+        narrower = (_wrapped(text, narrow) for narrow in range(longest_word(text), width))
+        parts = next((even for even in narrower if len(even) == len(parts)), parts)
     return "\n".join(parts)
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    """Unlike textwrap, it also breaks after the underscores that join the words of many labels."""
+    return re.findall(rf"\S.{{0,{width - 1}}}(?:{_WORD_ENDS})|\S{{1,{width}}}", text)
