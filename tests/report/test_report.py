@@ -79,6 +79,47 @@ def test_a_result_without_fractions_still_has_a_report(result):
     assert "<h1>No estimate for 7 samples</h1>" in page
 
 
+def words_of(result):
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", report.render(result))).split())
+
+
+def test_the_report_counts_and_names_flagged_samples_and_their_foreign_genes(result):
+    unexplained = pd.Series([0.02, 0.9, 0.7, 0.3, 0.95, 0.0, np.nan], result.samples.index)
+    largely, poor = "largely unexplained", "does not fit the reference"
+    samples = result.samples.assign(
+        status=["ok", largely, largely, "ok", poor, "ok", "empty"],
+        unexplained=unexplained,
+        unexplained_lower=unexplained / 2,
+        unexplained_upper=unexplained + 0.04,
+    )
+    tables = {
+        "unexplained_genes": pd.DataFrame({"sample": "S02", "gene": ["KRT19", "EPCAM"]}),
+        "unexplained_profile": pd.DataFrame({"gene": ["KRT8", "<b>KRT18"]}),
+    }
+    total = result.rna_fractions.mul(1 - unexplained, axis=0).assign(unexplained=unexplained)
+    text = words_of(replace(result, samples=samples, tables=tables, total_rna_fractions=total))
+    for expected in (
+        "1 of 7 samples got no estimate",
+        f"2 of 7 samples have fractions, but the status “{largely}”",
+        f"1 of 7 samples has fractions, but the status “{poor}”",
+        "The fractions describe the rest. S02, S03 ",
+        "4 of 7 samples have 10% or more",
+        f"S02 {largely} 90.0 45.0\N{EN DASH}94.0 KRT19, EPCAM",
+        f"S02 {largely} {' '.join(f'{100 * share:.1f}' for share in total.loc['S02'])}",
+        "most telling genes are KRT8, <b>KRT18",
+        "Shares of all the RNA in each sample",
+    ):
+        assert expected in text
+
+
+def test_without_cell_sizes_the_report_has_the_intervals_of_rna(result):
+    shares = result.rna_fractions
+    bounds = tidy(fraction=shares, lower=shares / 2, upper=shares + 0.01)
+    text = words_of(replace(result, cell_fractions=None, intervals=None, rna_intervals=bounds))
+    assert "Percent of RNA, with 90% intervals" in text
+    assert "{:.1f} {:.1f}\N{EN DASH}{:.1f}".format(*100 * bounds.iloc[0, 2:]) in text
+
+
 @pytest.mark.parametrize(
     ("options", "said", "unsaid"),
     [

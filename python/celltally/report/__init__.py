@@ -17,19 +17,19 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
 
-from celltally import plotting
 from celltally._utils.arrays import PathLike
 from celltally._utils.errors import InputError
 from celltally.io.output.atomic import refuse_to_overwrite, replacing_file
-from celltally.plotting.fits import fit_measures
-from celltally.plotting.sources import as_result, shares, type_colors
+from celltally.plotting.sources import as_result, share_intervals, shares
 from celltally.results.result import Result
 
-from .cautions import confused_pairs, flagged_samples, standing_cautions, unexplained_genes
+from .cautions import confused_pairs, flagged_samples, standing_cautions
+from .figures import report_figures
 from .methods import describe_methods
+from .tables import sample_rows, sum_rows, type_rows
+from .unexplained import all_rna, foreign_genes, unexplained_samples
 
 _MOST_ROWS, _MOST_CELLS = 100, 2000  # of a table; the files beside the report hold the rest
-_MOST_TYPES_DRAWN = 60
 
 
 def write_report(result: Any, path: PathLike) -> None:
@@ -54,24 +54,26 @@ def render(result: Result) -> str:
     methods, citations = describe_methods(run, result)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the letters
-        figures = _figures(result, table)
-    rows = max(min(_MOST_ROWS, _MOST_CELLS // table.shape[1]), 1)
+        figures = {name: _embedded(draw()) for name, draw in report_figures(result).items()}
+    listed = table.index[: max(min(_MOST_ROWS, _MOST_CELLS // table.shape[1]), 1)]
     return (
         templates()
         .get_template("report.html")
         .render(
             run=run,
             what="cells" if "cells" in axis else "RNA",
-            types=_type_rows(result, table, run),
-            samples=_sample_rows(result, table.head(rows)),
-            sums=_sum_rows(result, table.index[:rows]),
+            types=type_rows(result),
+            samples=sample_rows(result, listed),
+            all_rna=all_rna(result, listed),
+            sums=sum_rows(result, listed),
             count=len(table),
             fitted=len(table.dropna()),
-            has_intervals=result.intervals is not None,
+            has_intervals=share_intervals(result) is not None,
             figures=figures,
             flagged=flagged_samples(result),
             confused=confused_pairs(result),
-            unexplained=unexplained_genes(result),
+            unexplained=unexplained_samples(result),
+            foreign_genes=foreign_genes(result),
             cautions=standing_cautions(result),
             methods=methods,
             citations=citations,
@@ -117,49 +119,10 @@ def rewritten(record: Any, rewrite: Callable[[str], str]) -> Any:
     return rewrite(record) if isinstance(record, str) else record
 
 
-def _figures(result: Result, table: pd.DataFrame) -> dict[str, str]:
-    figures = {}
-    if table.notna().any(axis=None):
-        types = table.columns[table.columns.isin(table.mean().nlargest(_MOST_TYPES_DRAWN).index)]
-        figures["composition"] = plotting.composition(result, cell_types=types)
-        if result.intervals is not None:
-            figures["intervals"] = plotting.intervals(result, cell_types=types)
-    if fit_measures(result.samples):
-        figures["diagnostics"] = plotting.diagnostics(result)
-    return {name: _embedded(figure) for name, figure in figures.items()}
-
-
 def _embedded(figure: Any) -> Any:
     image = base64.b64encode(figure.to_bytes("svg", 200)).decode()
     width, height = np.round(120 * figure.get_size_inches()).astype(int)
     return {"source": f"data:image/svg+xml;base64,{image}", "width": width, "height": height}
-
-
-def _type_rows(result: Result, table: pd.DataFrame, run: dict[str, Any]) -> list[dict[str, Any]]:
-    colors = type_colors(table.columns, result.run, None)
-    known = run["inputs"]["reference"]["cell_types"]
-    genes = result.tables.get("driving_genes", pd.DataFrame(columns=["cell_type", "gene"]))
-    leading = genes.groupby("cell_type")["gene"].agg(lambda names: ", ".join(names[:6]))
-    return [
-        {"name": name, "color": colors[name], "genes": leading.get(name, "")}
-        | {"mean": column.mean(), "lowest": column.min(), "highest": column.max()}
-        | known[name]
-        for name, column in table.items()
-    ]
-
-
-def _sample_rows(result: Result, table: pd.DataFrame) -> list[tuple[str, str, list[Any]]]:
-    """Each sample's name and status, and for each type a fraction with its bounds."""
-    parts = [table.to_numpy()] * 3
-    if result.intervals is not None:
-        bounds = result.intervals[["lower", "upper"]].head(table.size).to_numpy()
-        parts[1:] = bounds.T.reshape(2, *table.shape)
-    return list(zip(table.index, result.samples["status"], np.dstack(parts).tolist(), strict=False))
-
-
-def _sum_rows(result: Result, samples: pd.Index) -> list[dict[str, Any]]:
-    sums = result.tables.get("sums")
-    return [] if sums is None else sums[sums["sample"].isin(samples)].to_dict("records")
 
 
 def _percent(share: float) -> str:

@@ -2,27 +2,30 @@
 
 from typing import Any
 
-from celltally._utils.errors import listing
 from celltally.deconvolution.methods.base import FEW_GENES, POOR_FIT
+from celltally.plotting.sources import share_intervals
 from celltally.results.result import Result
 
-_MOST_ROWS = 10
-_NOTABLE_UNEXPLAINED, _NOTABLE_CORRELATION = 0.1, -0.3
+_MOST_ROWS, _MOST_NAMES = 10, 30
+_NOTABLE_CORRELATION = -0.3
 _MEANINGS = {
     "empty": "All values are zero or missing.",
     "not converged": "The fit stopped before it settled, so the fractions are rough.",
-    POOR_FIT: "It may be another tissue, or hold types the reference lacks.",
+    "largely unexplained": (
+        "Much of the RNA is from cells that the reference lacks. The fractions describe the rest."
+    ),
+    POOR_FIT: "It may be another tissue. Any fractions given for it mean little.",
     FEW_GENES: "Too few of the genes that tell the types apart were measured.",
 }
 
 
 def flagged_samples(result: Result) -> list[dict[str, Any]]:
-    """For each status but "ok": what it means, and which samples have it."""
-    status = result.samples["status"]
+    """For each status but "ok": what it means, which samples have it, and how many kept numbers."""
+    status, estimated = result.samples["status"], result.rna_fractions.notna().any(axis=1)
     return [
-        {"status": name, "meaning": _MEANINGS.get(name, "")}
-        | {"count": len(members), "names": listing(members.index, 12)}
-        for name, members in status[status != "ok"].groupby(status)
+        {"status": name, "meaning": _MEANINGS.get(name, ""), "names": members.index[:_MOST_NAMES]}
+        | {"count": len(members), "estimated": members.sum()}
+        for name, members in estimated[status != "ok"].groupby(status)
     ]
 
 
@@ -35,22 +38,6 @@ def confused_pairs(result: Result) -> list[dict[str, Any]]:
         frozenset(pair) for pair in zip(table["cell_type"], table["confused_with"], strict=True)
     ]
     return table.assign(pair=pairs).drop_duplicates("pair").head(_MOST_ROWS).to_dict("records")
-
-
-def unexplained_genes(result: Result) -> list[dict[str, Any]]:
-    """The samples with most RNA that no type accounts for, and the genes behind it."""
-    if (table := result.tables.get("unexplained_genes")) is None:
-        return []
-    unexplained = result.samples["unexplained"]
-    worst = unexplained[unexplained >= _NOTABLE_UNEXPLAINED].nlargest(_MOST_ROWS)
-    return [
-        {
-            "sample": name,
-            "share": share,
-            "genes": table["gene"][table["sample"] == name][:6].tolist(),
-        }
-        for name, share in worst.items()
-    ]
 
 
 def standing_cautions(result: Result) -> list[str]:
@@ -71,8 +58,8 @@ def standing_cautions(result: Result) -> list[str]:
         )
     if result.run["inputs"]["reference"]["samples"] == 1:
         cautions.append("The reference is one sample, so it cannot show how donors differ.")
-    if "misfit" not in result.samples:
-        cautions.append(
-            "This method gives no intervals, and returns fractions even for the wrong tissue."
-        )
+    if share_intervals(result) is None:
+        cautions.append("These estimates come without intervals.")
+    if result.run["settings"]["method"] != "joint":
+        cautions.append("This method returns fractions even for the wrong tissue.")
     return cautions
