@@ -1,23 +1,29 @@
 """The web page's routes and guards, without a browser."""
 
 import io
+import os
+import tempfile
 import threading
+import zipfile
+from contextlib import closing
 
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.io import mmwrite
+from scipy.stats import ttest_ind
 
-from celltally._utils.progress import progress
+import celltally as ct
 from celltally.cli import main, serve
-from celltally.web import job
-from celltally.web.app import Workspace, create_app
+from celltally.web.app import create_app
+from celltally.web.worker import StoppedError, Worker
+from celltally.web.workspace import Workspace
 
 
 class Page:
-    def __init__(self, folder):
-        self.workspace = Workspace(folder, limit=5_000_000)
+    def __init__(self, folder, worker):
+        self.workspace = Workspace(folder, 5_000_000, worker)
         self.client = create_app(self.workspace, "token").test_client()
 
     def upload(self, field, name, content):
@@ -28,17 +34,31 @@ class Page:
 
     def run(self, **form):
         assert self.client.post("/token/run", json=form).status_code == 200
-        self.workspace.job._thread.join()
+        self.workspace.job.outcome.exception()
         return self.client.get("/token/state").json["job"]
+
+    def compare(self, **form):
+        return self.client.post("/token/comparison", json=form).json
+
+    def download(self, name):
+        assert self.client.post(f"/token/downloads/{name}").json == {}
+        return self.client.get(f"/token/downloads/{name}", buffered=True).data
 
 
 def words(reply):
     return "".join(part["text"] for part in reply["error"])
 
 
+@pytest.fixture(scope="module")
+def worker(tmp_path_factory):
+    """Shared, since its process is slow to load the libraries."""
+    with closing(Worker(tmp_path_factory.mktemp("worker") / "scratch")) as worker:
+        yield worker
+
+
 @pytest.fixture
-def page(tmp_path):
-    return Page(tmp_path / "served")
+def page(tmp_path, worker):
+    return Page(tmp_path / "served", worker)
 
 
 @pytest.fixture
@@ -55,7 +75,7 @@ def test_only_the_page_itself_is_answered(page):
         assert get(path).status_code == 403 and b"token" not in get(path).data
     assert get("/token/state", headers={"Host": "rebound.example"}).status_code == 400
     for origin in ("http://other.example", "http://localhost:1", "null"):
-        assert page.client.delete("/token/run", headers={"Origin": origin}).status_code == 403
+        assert page.client.post("/token/stop", headers={"Origin": origin}).status_code == 403
     reply = get("/token/", headers={"Origin": "http://localhost"})
     assert reply.status_code == 200 and "Set-Cookie" not in reply.headers
     assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
@@ -89,7 +109,8 @@ def test_hdf5_that_points_to_other_files_is_refused(page, tmp_path, way):
 
 
 @pytest.mark.parametrize(
-    "name", ["cell_sizes", "cell_labels", "signature", "tree", "client", "drop_types", "unit"]
+    "name",
+    ["cell_sizes", "cell_labels", "signature", "tree", "client", "drop_types", "unit", "sheet"],
 )
 def test_the_form_takes_no_path(loaded, tmp_path, name):
     assert loaded.client.post("/token/run", json={name: str(tmp_path)}).status_code == 400
@@ -127,24 +148,70 @@ def test_sorted_profiles_give_shares_of_rna(loaded, toy):
     )
 
 
-def test_a_run_shows_progress_and_can_be_stopped(loaded, monkeypatch):
-    working = threading.Event()
+def test_groups_are_compared_and_all_can_be_downloaded(loaded, toy, tmp_path):
+    assert "no result yet" in words(loaded.compare(trait="group"))
+    loaded.run(unit="tpm", method="nnls")
+    loaded.upload("sheet", "sheet.csv", toy.sheet.iloc[:-1].to_csv())
+    lists = loaded.client.post("/token/comparison/lists", json={"trait": "group"}).json
+    assert lists == {"columns": ["group", "age"], "control": ["control", "disease"]}
+    shown = loaded.compare(trait="group", control="disease")
+    assert "left out 1 of 6 samples" in shown["notes"][-1]
 
-    def long_work(*_, **__):
-        with progress("fitting", 4) as advance:
-            advance(1)
-            working.set()
-            for _ in range(3000):
-                threading.Event().wait(0.01)
-                advance(0)
+    zipfile.ZipFile(io.BytesIO(loaded.download("celltally-results.zip"))).extractall(tmp_path / "a")
+    share = ct.Result.load(tmp_path / "a").fractions["Macrophage"].iloc[:-1]
+    control, disease = share[::2], share[1::2]
+    row = dict(zip(shown["headings"], shown["rows"][3], strict=True))
+    assert float(row["Change"]) == pytest.approx(100 * (control.mean() - disease.mean()), rel=0.01)
+    assert float(row["p"]) == pytest.approx(ttest_ind(control, disease).pvalue, rel=0.01)
+    assert (tmp_path / "a" / "composition_by_group.pdf").read_bytes().startswith(b"%PDF")
+    assert b"uploads" not in (tmp_path / "a" / "comparison" / "run.json").read_bytes()
+    assert b">Macrophage</text>" in loaded.download("composition.svg")
 
-    monkeypatch.setattr(job, "deconvolve", long_work)
-    loaded.client.post("/token/run", json={})
-    working.wait(30)
-    running = loaded.workspace.job
-    assert loaded.client.get("/token/state").json["job"]["share"] == 0.25
-    loaded.client.delete("/token/run")
-    assert running.state == {"status": "idle"}
+    loaded.client.post("/token/stop")  # with nothing under way, it loses nothing
+    assert loaded.client.get("/token/state").json["comparison"] == shown
+    loaded.client.delete("/token/files/sheet")
+    state = loaded.client.get("/token/state").json
+    assert state["comparison"] is None and state["job"]["status"] == "done"
+    assert loaded.client.get("/token/comparison/table.tsv").status_code == 404
+    assert loaded.client.post("/token/downloads/comparison.pdf").status_code == 400
+
+
+def test_the_example_neither_replaces_nor_mixes_with_the_users_files(page, toy):
+    page.upload("bulk", "mine.csv", toy.bulk.to_csv())
+    assert "would replace your files" in words(page.client.post("/token/example").json)
+    assert page.client.get("/token/example/bulk").status_code == 404
+    page.client.delete("/token/files/bulk")
+    page.client.post("/token/example")
+    assert page.client.get("/token/example/sheet", buffered=True).text.startswith("sample\tgroup")
+    page.upload("bulk", "mine.csv", toy.bulk.to_csv())
+    state = page.client.get("/token/state").json
+    assert not state["example"] and [*filter(None, state["files"].values())] == [["mine.csv"]]
+
+
+def test_stop_ends_an_upload_that_is_being_stored(page):
+    class Stopping(io.BytesIO):
+        def read(self, size):
+            stopped.set()
+            return super().read(size)
+
+    with pytest.raises(StoppedError):
+        page.workspace.uploads.add("bulk", "a.tsv", Stopping(b"x"), 1, stopped := threading.Event())
+    assert page.workspace.uploads.size() == 0
+
+
+def test_stop_ends_a_step_that_never_reports_and_what_waits_behind_it(tmp_path):
+    with closing(Worker(tmp_path / "scratch")) as worker:
+        leftover = worker.submit(tempfile.mkdtemp).result()
+        endless = worker.submit(sum, range(10**15))  # one call of C, which holds the interpreter
+        waiting = worker.submit(os.mkdir, tmp_path / "made")
+        while not endless.running():
+            threading.Event().wait(0.01)
+        worker.stop()
+        assert [type(task.exception()) for task in (endless, waiting)] == [StoppedError] * 2
+        assert leftover.startswith(str(tmp_path)) and not list(tmp_path.iterdir())
+        with pytest.raises(ct.InputError, match="cut short"):
+            worker.submit(os._exit, 1).result()
+        assert worker.submit(sum, [1, 2]).result() == 3
 
 
 @pytest.mark.parametrize("layout", ["10x", "genes in rows", "cells in rows", "labels inside"])
@@ -170,3 +237,13 @@ def test_a_missing_extra_names_the_command_that_fixes_it(monkeypatch, capsys):
     monkeypatch.setattr(serve, "find_spec", lambda _: None)
     assert main(["serve"]) == 1
     assert "pip install flask waitress" in capsys.readouterr().err
+
+
+def test_a_run_shows_progress_and_stop_leaves_no_part_of_it(loaded):
+    loaded.client.post("/token/run", json={"unit": "tpm"})
+    while (job := loaded.client.get("/token/state").json["job"])["step"] != "drawing the report":
+        threading.Event().wait(0.005)
+    assert job["status"] == "running"
+    loaded.client.post("/token/stop")
+    assert loaded.client.get("/token/state").json["job"] == {"status": "idle"}
+    assert not loaded.workspace.outputs.root.exists()

@@ -60,6 +60,15 @@ def test_from_upload_to_download(browser, toy, tmp_path):
         def field(label):
             return page.get_by_label(label, exact=True)
 
+        page.get_by_role("button", name="Load the example").click()
+        run.click()
+        field("Column to compare by").select_option("group")
+        page.get_by_role("button", name="Compare").click()
+        expect(page.get_by_role("row", name="Macrophage disease")).to_be_visible()
+        with page.expect_download() as figure:
+            page.get_by_role("button", name="Figure of the comparison as PDF").click()
+        assert figure.value.path().read_bytes().startswith(b"%PDF")
+
         field("Bulk files").set_input_files(tmp_path / "huge.tsv")
         expect(error).to_contain_text("more than 20 MB")
         field("Reference files").set_input_files(tmp_path / "broken.h5ad")
@@ -87,7 +96,7 @@ def test_from_upload_to_download(browser, toy, tmp_path):
         with page.expect_download() as table:
             page.get_by_role("link", name="fractions.tsv", exact=True).click()
         with page.expect_download() as archive:
-            page.get_by_role("link", name="Download everything").click()
+            page.get_by_role("button", name="Download everything").click()
         fractions = pd.read_csv(table.value.path(), sep="\t", index_col=0)
         zipfile.ZipFile(archive.value.path()).extractall(tmp_path / "result")
         assert not complaints

@@ -23,6 +23,12 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+def begin(label: str) -> None:
+    """Tell the listener of a step whose length is not known."""
+    if listener := _listener.get():
+        listener(label, 0)
+
+
 @contextmanager
 def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
     """Yield a function to call with each amount finished. Work under a second shows no bar."""

@@ -17,7 +17,7 @@ from celltally.reference.opening import REFERENCE_OPTIONS
 class Field:
     """A "list" is filled from the uploaded files; a "choice" has fixed choices."""
 
-    kind: str  # file, files, choice, list, switch, number or types
+    kind: str  # file, files, choice, list, switch, number, types or columns
     label: str
     help: str = ""
     choices: dict[str, str] = field(default_factory=dict)  # "" leaves the option to its default
@@ -96,28 +96,38 @@ MORE = {
         force="Estimate refused samples",
     ),
 }
-FIELDS = {name: spec for group in (STEPS | MORE).values() for name, spec in group.items()}
+RUN_FIELDS = {name: spec for group in (STEPS | MORE).values() for name, spec in group.items()}
+COMPARISON = _fields(
+    sheet=Field("file", "Sheet of groups", "A table with a row per sample and a column per trait."),
+    trait=Field("list", "Column to compare by", "Groups, or a number.", {"": "Choose…"}),
+    control=Field("list", "Control group", choices={"": "By its name, or the first"}),
+    covariates=Field("columns", "Adjust for"),
+    categorical=Field("columns", "Its numbers name groups"),
+)
+FIELDS = RUN_FIELDS | COMPARISON
 FILE_FIELDS = [name for name, spec in FIELDS.items() if spec.kind in ("file", "files")]
 
 
-def read_form(form: Any) -> dict[str, Any]:
+def read_form(form: Any, fields: dict[str, Field]) -> dict[str, Any]:
     """The options that the page set. No text of the form is ever taken as a path."""
     if not isinstance(form, dict):
         raise InputError("the form did not arrive whole; reload the page")
-    return {name: _value(name, value) for name, value in form.items() if value}
+    return {name: _value(name, value, fields) for name, value in form.items() if value}
 
 
-def _value(name: str, value: Any) -> Any:
-    match FIELDS[name].kind if name in FIELDS else None, value:
+def _value(name: str, value: Any, fields: dict[str, Field]) -> Any:
+    match fields[name].kind if name in fields else None, value:
         case "switch", True:
-            return FIELDS[name].sets
+            return fields[name].sets
         case "list", str():
             return value
         case "choice", _:
-            check_choice(name, value, FIELDS[name].choices)
+            check_choice(name, value, fields[name].choices)
             return value
         case "number", str() if re.fullmatch(r"\d*\.?\d+", value):
             return float(value)
+        case "columns", list():
+            return list(map(str, value))
         case "types", list() if name == "drop_types":
             return list(map(str, value))
         case "types", dict() if name == "merge_types" and all(map(_is_list, value.values())):

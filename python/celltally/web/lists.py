@@ -1,7 +1,7 @@
 """What the uploaded files offer to the form's lists: columns, layers, types and donors."""
 
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -29,39 +29,38 @@ def reference_files(uploads: Uploads) -> list[Path]:
     return [file for file in files if ".mtx" in map(str.lower, file.suffixes)] or files
 
 
-class Lists:
-    """Opens the files once, so it serves only until they change."""
-
-    def __init__(self, uploads: Uploads) -> None:
-        self._uploads = uploads
-
-    def offered(self, options: dict[str, Any]) -> dict[str, Any]:
-        """The entries of each list by field, and under "likely" the columns that look right."""
-        lists: dict[str, Any] = {"likely": {}}
-        for sheet in self._uploads.of("sample_sheet"):
-            lists["batch"] = list(read_table(sheet, what="the sample sheet").columns)
-        if not (files := reference_files(self._uploads)):
-            return lists
-        if is_reference_file(files[0]):
-            return lists | {"types": list(Reference.load(files[0]).cell_types)}
-
-        datasets, columns = zip(*self._opened, strict=True)
-        names = [name for name in columns[0] if all(name in own for own in columns)]
-        lists["layer"] = [key.removeprefix("layers/") for key in datasets[0].layers]
-        for field, pattern, filled in _LABEL_FIELDS:
-            lists[field], lists["likely"][field] = names, next(filter(pattern.fullmatch, names), "")
-            if (column := options.get(field)) in names:
-                lists[filled] = _distinct(as_labels(own[column]()) for own in columns)
-        if not names and all(dataset.names_may_be_labels for dataset in datasets):
-            lists["types"] = _distinct(header_labels(data.cell_names()) for data in datasets)
+def offered(uploads: Uploads, options: dict[str, Any]) -> dict[str, Any]:
+    """The entries of each list by field, and under "likely" the columns that look right."""
+    lists: dict[str, Any] = {"likely": {}}
+    for sheet in uploads.of("sample_sheet"):
+        lists["batch"] = list(read_table(sheet, what="the sample sheet").columns)
+    if not (files := reference_files(uploads)):
         return lists
+    if is_reference_file(files[0]):
+        return lists | {"types": list(Reference.load(files[0]).cell_types)}
 
-    @cached_property
-    def _opened(self) -> list[tuple[Dataset, Columns]]:
-        labels = next(map(read_labels, self._uploads.of("cell_labels")), None)
-        files = reference_files(self._uploads)
-        datasets = [open_dataset(file, hints=Hints(labels=labels)) for file in files]
-        return [(data, _columns(data, labels)) for data in datasets if isinstance(data, Dataset)]
+    datasets, columns = zip(*_opened(tuple(files), *uploads.of("cell_labels")), strict=True)
+    names = [name for name in columns[0] if all(name in own for own in columns)]
+    lists["layer"] = [key.removeprefix("layers/") for key in datasets[0].layers]
+    for field, pattern, filled in _LABEL_FIELDS:
+        lists[field], lists["likely"][field] = names, next(filter(pattern.fullmatch, names), "")
+        if (column := options.get(field)) in names:
+            lists[filled] = _distinct(as_labels(own[column]()) for own in columns)
+    if not names and all(dataset.names_may_be_labels for dataset in datasets):
+        lists["types"] = _distinct(header_labels(data.cell_names()) for data in datasets)
+    return lists
+
+
+def close_files() -> None:
+    """The reference's files are opened once, so this must be called when they change."""
+    _opened.cache_clear()
+
+
+@lru_cache(1)
+def _opened(files: tuple[Path, ...], table: Path | None = None) -> list[tuple[Dataset, Columns]]:
+    labels = None if table is None else read_labels(table)
+    datasets = [open_dataset(file, hints=Hints(labels=labels)) for file in files]
+    return [(data, _columns(data, labels)) for data in datasets if isinstance(data, Dataset)]
 
 
 def _columns(dataset: Dataset, labels: LabelTable | None) -> Columns:

@@ -4,7 +4,7 @@ import logging
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ import waitress
 
 from celltally._utils.errors import InputError
 
-from .app import Workspace, create_app
+from .app import create_app
+from .worker import Worker
+from .workspace import Workspace
 
 
 @contextmanager
@@ -24,9 +26,11 @@ def serving(port: int, max_upload: float) -> Iterator[tuple[Any, str]]:
         raise InputError(f"`max_upload` must be a number of megabytes above 0, not {max_upload}")
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # waiting in line is no fault
     token, limit = secrets.token_urlsafe(24), int(max_upload * 1e6)
-    with tempfile.TemporaryDirectory(prefix="celltally-") as folder:
-        workspace = Workspace(Path(folder).resolve(), limit)
-        app = create_app(workspace, token)
+    with (
+        tempfile.TemporaryDirectory(prefix="celltally-") as folder,
+        closing(Worker(Path(folder, "scratch"))) as worker,
+    ):
+        app = create_app(Workspace(Path(folder).resolve(), limit, worker), token)
         try:
             server: Any = waitress.create_server(
                 app,
@@ -43,4 +47,3 @@ def serving(port: int, max_upload: float) -> Iterator[tuple[Any, str]]:
             yield server, f"http://127.0.0.1:{server.effective_port}/{token}/"
         finally:
             server.close()
-            workspace.discard()

@@ -2,7 +2,7 @@
 
 import os
 import re
-import shutil
+import threading
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,6 +12,7 @@ from celltally._utils.errors import InputError
 from celltally.data.dataset import reading
 
 from .fields import FIELDS, FILE_FIELDS
+from .worker import StoppedError
 
 _PLAIN_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]*(?<![. ])')
 _LONGEST_NAME = 200  # bytes
@@ -37,7 +38,9 @@ class Uploads:
         for file in self.of(field):
             file.unlink()
 
-    def add(self, field: str, name: str, content: IO[bytes], size: int) -> None:
+    def add(
+        self, field: str, name: str, content: IO[bytes], size: int, stopped: threading.Event
+    ) -> None:
         """Keep a file, unless it is too large or could make a reader go beyond the uploads."""
         if not _PLAIN_NAME.fullmatch(name) or len(name.encode()) > _LONGEST_NAME:
             raise InputError(f"the page cannot keep a file named {name!r}; give it a plainer name")
@@ -55,7 +58,10 @@ class Uploads:
             raise InputError(f"two files are named {name}; rename each after its sample")
         try:
             with path.open("xb") as file:
-                shutil.copyfileobj(content, file, 1 << 20)
+                while block := content.read(1 << 20):
+                    if stopped.is_set():
+                        raise StoppedError
+                    file.write(block)
             _refuse_outside_data(path)
         except BaseException:
             path.unlink(missing_ok=True)

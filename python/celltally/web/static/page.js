@@ -1,179 +1,152 @@
-"use strict";
-// The server holds the files and the run; this script shows them. Names go in as text only.
+// The server holds the files, the run and the comparison; this script asks for them in turn.
 
-const byId = (id) => document.getElementById(id);
-const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
-const form = byId("form");
-const POLL_MILLISECONDS = 300;
+import { Refusal, Stopped, ask, stopRequests } from "./requests.js";
+import * as view from "./view.js";
 
-class Refusal extends Error {
-  constructor(parts) {
-    super();
-    this.parts = typeof parts === "string" ? [{ text: parts }] : parts;
-  }
+const { byId, showStep } = view;
+const [form, comparisonForm] = [byId("form"), byId("comparison-form")];
+const POLL_MILLISECONDS = 200;
+
+function namedValues(owner) {
+  const controls = [...owner.querySelectorAll("[name]")];
+  const value = (control) => (control.type === "checkbox" ? control.checked : control.value);
+  return Object.fromEntries(controls.map((control) => [control.name, value(control)]));
 }
 
-// XMLHttpRequest, since fetch cannot tell how far an upload has come.
-function ask(method, path, body, onProgress) {
-  return new Promise((resolve, reject) => {
-    const request = new XMLHttpRequest();
-    request.open(method, path);
-    request.responseType = "json";
-    request.upload.onprogress = (event) => onProgress?.(event.loaded / event.total);
-    request.onerror = () =>
-      reject(new Refusal("celltally does not answer; start it again with 'celltally serve'"));
-    request.onload = () =>
-      request.status === 200
-        ? resolve(request.response)
-        : reject(new Refusal(request.response?.error ?? "open the address that celltally printed"));
-    if (body === undefined || body instanceof File) return request.send(body);
-    request.setRequestHeader("Content-Type", "application/json");
-    request.send(JSON.stringify(body));
-  });
-}
-
-function options() {
-  const values = {};
-  for (const control of form.querySelectorAll("[name]")) {
-    values[control.name] = control.type === "checkbox" ? control.checked : control.value;
-  }
+function runOptions() {
   const dropped = [];
   const pooled = new Map();
-  for (const row of byId("types").rows) {
-    const [drop, pool] = row.querySelectorAll("input");
+  for (const [type, drop, pool] of view.readRows("types")) {
     const name = pool.value.trim();
-    if (drop.checked) dropped.push(row.dataset.type);
-    else if (name) pooled.set(name, [...(pooled.get(name) ?? []), row.dataset.type]);
+    if (drop.checked) dropped.push(type);
+    else if (name) pooled.set(name, [...(pooled.get(name) ?? []), type]);
   }
-  return { ...values, drop_types: dropped, merge_types: Object.fromEntries(pooled) };
+  return { ...namedValues(form), drop_types: dropped, merge_types: Object.fromEntries(pooled) };
 }
 
-function showError(parts) {
-  const pieces = parts.map(({ text, field }) => {
-    if (!field) return text;
-    const link = make("a", { href: `#${field}`, textContent: text });
-    link.onclick = (event) => {
-      event.preventDefault();
-      byId("more").open ||= byId("more").contains(byId(field));
-      byId(field).scrollIntoView({ block: "center" });
-      byId(field).focus();
-    };
-    return link;
-  });
-  byId("error").replaceChildren(make("strong", { textContent: "That did not work: " }), ...pieces);
-  byId("error").hidden = false;
-  byId("error").focus();
-}
-
-function showStep(text, share) {
-  if (byId("step").textContent !== text) byId("step").textContent = text;
-  byId("progress").hidden = !text;
-  if (share == null) byId("progress").removeAttribute("value");
-  else byId("progress").value = share;
-}
-
-function showFiles(files) {
-  for (const [field, names] of Object.entries(files)) {
-    const shown = names.length > 3 ? `${names[0]} and ${names.length - 1} more` : names.join(", ");
-    byId(`${field}-names`).textContent = shown;
-    form.querySelector(`[data-remove="${field}"]`).hidden = !names.length;
-  }
-}
-
-function showResults(files) {
-  const isNew = byId("results").hidden;
-  byId("results").hidden = !files;
-  if (!files || !isNew) return;
-  const links = files
-    .filter((name) => !name.endsWith(".zip"))
-    .map((name) => make("a", { href: `results/${name}`, download: name, textContent: name }));
-  byId("downloads").replaceChildren(...links);
-  byId("report").src = "results/report.html";
-  byId("results-title").focus();
-  byId("results").scrollIntoView();
-}
-
-function showTypes(types) {
-  const earlier = new Map([...byId("types").rows].map((row) => [row.dataset.type, row]));
-  const rows = types.map((type) => {
-    if (earlier.has(type)) return earlier.get(type);
-    const row = byId("type-row").content.firstElementChild.cloneNode(true);
-    const [drop, pool] = row.querySelectorAll("input");
-    row.dataset.type = row.cells[0].textContent = type;
-    drop.setAttribute("aria-label", `Leave out ${type}`);
-    pool.setAttribute("aria-label", `Pool ${type} under the name`);
-    return row;
-  });
-  byId("types").replaceChildren(...rows);
+function comparisonOptions() {
+  const ticked = (at) => view.readRows("columns").flatMap((row) => (row[at].checked ? row[0] : []));
+  return { ...namedValues(comparisonForm), covariates: ticked(1), categorical: ticked(2) };
 }
 
 // With `suggest`, an unset column takes the one whose name looks right.
 async function fillLists(suggest) {
-  const { cell_type, sample } = options();
+  const { cell_type, sample } = runOptions();
   let lists = { likely: {} };
+  showStep("reading the columns");
   try {
     lists = await ask("POST", "lists", { cell_type, sample });
   } finally {
     for (const select of form.querySelectorAll("[data-list]")) {
-      const names = lists[select.name] ?? [];
-      const kept = names.includes(select.value) ? select.value : "";
-      select.replaceChildren(select.options[0], ...names.map((name) => new Option(name, name)));
-      select.value = kept || (suggest && lists.likely[select.name]) || "";
-      select.disabled = !names.length;
+      view.showList(select, lists[select.name], suggest ? lists.likely[select.name] : "");
     }
-    showTypes(lists.types ?? []);
+    const labels = (type) => [`Leave out ${type}`, `Pool ${type} under the name`];
+    view.showRows("types", lists.types ?? [], labels);
   }
   if (byId("cell_type").value !== cell_type || byId("sample").value !== sample) await fillLists();
+}
+
+async function fillSheetLists() {
+  let lists = {};
+  showStep("reading the sheet");
+  try {
+    lists = await ask("POST", "comparison/lists", { trait: byId("trait").value });
+  } finally {
+    for (const select of comparisonForm.querySelectorAll("[data-list]")) {
+      view.showList(select, lists[select.name === "control" ? "control" : "columns"]);
+    }
+    const labels = (name) => [`Adjust for ${name}`, `The numbers of ${name} name groups`];
+    view.showRows("columns", lists.columns ?? [], labels);
+    byId("covariate-options").hidden = !lists.columns;
+  }
 }
 
 // Shows the server's state, and follows a run to its end.
 async function follow() {
   for (;;) {
-    const { files, job } = await ask("GET", "state");
-    showFiles(files);
-    showResults(job.files);
-    byId("inputs").disabled = job.status === "running";
-    byId("stop").hidden = job.status !== "running";
+    const { files, example, job, comparison } = await ask("GET", "state");
+    view.showFiles(files, example);
+    view.showResults(job);
+    view.showComparison(comparison);
+    view.disable(".inputs", job.status === "running");
     if (job.status !== "running") return job;
     showStep(job.step, job.share);
     await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
   }
 }
 
+async function finish() {
+  const job = await follow();
+  if (job.error) throw new Refusal(job.error);
+  if (job.files) await fillSheetLists();
+}
+
+// Each press of Stop ends the tasks that were asked for before it.
+let stops = 0;
+
 async function upload(field, files) {
+  const stopsBefore = stops;
+  const endsExample = field === "bulk" && !byId("example").hidden;
+  const readColumns = () => {
+    if (field === "sheet") return fillSheetLists();
+    if (["cells", "cell_labels"].includes(field)) return fillLists(true);
+    if (field === "sample_sheet" || endsExample) return fillLists();
+  };
   await ask("DELETE", `files/${field}`);
   try {
     const { room, tooLarge } = await ask("GET", "state");
     if (files.reduce((sum, file) => sum + file.size, 0) > room) throw new Refusal(tooLarge);
     for (const file of files) {
+      if (stops !== stopsBefore) throw new Stopped();
       const path = `files/${field}?name=${encodeURIComponent(file.name)}`;
       await ask("PUT", path, file, (share) => showStep(`uploading ${file.name}`, share));
     }
   } catch (fault) {
     await ask("DELETE", `files/${field}`); // a part of a cohort must not pass for the whole
+    if (!(fault instanceof Stopped)) await readColumns();
     throw fault;
-  } finally {
-    if (["cells", "cell_labels", "sample_sheet"].includes(field)) {
-      showStep("reading the columns");
-      await fillLists(field !== "sample_sheet");
-    }
   }
+  await readColumns();
+}
+
+async function compare() {
+  view.showComparison(null);
+  showStep("comparing");
+  view.showComparison(await ask("POST", "comparison", comparisonOptions()));
+  byId("comparison").focus({ preventScroll: true });
+  byId("comparison-title").scrollIntoView();
+}
+
+async function download(name) {
+  showStep(`making ${name}`);
+  await ask("POST", `downloads/${name}`);
+  view.make("a", { href: `downloads/${name}`, download: name }).click();
+}
+
+async function useExample() {
+  showStep("simulating the example");
+  await ask("POST", "example");
+  await fillLists(true);
+}
+
+function report(fault) {
+  if (!(fault instanceof Stopped)) view.showError(fault.parts ?? [{ text: String(fault) }]);
 }
 
 // Tasks run one after another, so a run never starts before its uploads have ended.
 let queue = Promise.resolve();
 let waiting = 0;
 function enqueue(task) {
-  byId("run").disabled = ++waiting > 0;
+  const stopsBefore = stops;
+  view.disable("[data-waits]", ++waiting > 0);
   queue = queue
-    .then(task)
+    .then(() => stops === stopsBefore && task())
     .finally(follow)
-    .catch((fault) => showError(fault.parts ?? [{ text: String(fault) }]))
+    .catch(report)
     .finally(() => {
       showStep("");
-      byId("inputs").disabled = false;
-      byId("stop").hidden = true;
-      byId("run").disabled = --waiting > 0;
+      view.disable(".inputs", false);
+      view.disable("[data-waits]", --waiting > 0);
     });
 }
 
@@ -182,27 +155,33 @@ function act(task) {
   enqueue(task);
 }
 
-async function finish() {
-  const job = await follow();
-  if (job.error) throw new Refusal(job.error);
-}
-
-form.onchange = ({ target }) => {
+document.onchange = ({ target }) => {
   if (target.type === "file" && target.files.length) {
     const files = [...target.files];
     target.value = "";
     act(() => upload(target.id, files));
-  } else if (["cell_type", "sample"].includes(target.id)) act(fillLists);
+  } else if (["cell_type", "sample"].includes(target.id)) act(() => fillLists());
+  else if (target.id === "trait") act(fillSheetLists);
 };
-form.onclick = ({ target }) => {
+document.onclick = ({ target }) => {
   if (target.dataset.remove) act(() => upload(target.dataset.remove, []));
+  if (target.dataset.download) act(() => download(target.dataset.download));
 };
 form.onsubmit = (event) => {
   event.preventDefault();
-  showResults(null);
-  act(() => ask("POST", "run", options()).then(finish));
+  view.showResults(null);
+  act(() => ask("POST", "run", runOptions()).then(finish));
 };
-byId("stop").onclick = () => ask("DELETE", "run").catch((fault) => showError(fault.parts));
+comparisonForm.onsubmit = (event) => {
+  event.preventDefault();
+  act(compare);
+};
+byId("use-example").onclick = () => act(useExample);
+byId("stop").onclick = () => {
+  stops++;
+  stopRequests().catch(report);
+};
 // Another tab may have changed the files.
 document.onvisibilitychange = () => document.hidden || enqueue(() => {});
-enqueue(() => fillLists(true).then(finish));
+// The lists must wait for a run that is under way, so a reloaded page follows that first.
+enqueue(() => follow().then(() => fillLists(true)).then(finish));
