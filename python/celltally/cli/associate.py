@@ -19,7 +19,7 @@ from .outcomes import add_estimate_arguments, add_output_arguments, deliver
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_estimate_arguments(parser)
-    add("--sheet", required=True, metavar="TABLE", help="a row per sample")
+    add("--sheet", required=True, metavar="TABLE", help="a row per sample, or an .h5ad file")
     add_options(parser, associate)
     add_output_arguments(parser)
     group = parser.add_argument_group("to start from bulk, given in place of RESULT")

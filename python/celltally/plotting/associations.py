@@ -97,7 +97,10 @@ def association(association: Any, *, colors: Colors = None) -> Plot:
     """
     tested = load(association, Association)
     title = f"Share of {'RNA' if tested.run['settings'].get('rna') else 'cells'} (%)"
-    return _draw(tested, title, type_colors(tested.table["cell_type"], tested.run, colors))
+    names = tested.table["cell_type"]
+    sums = names[names.isin(list(tested.run["settings"].get("sums") or ()))]
+    own = type_colors(names.drop(sums.index), tested.run, colors)
+    return _draw(tested, title, dict.fromkeys(sums, "#8c8c8c") | own)
 
 
 def _draw(tested: Association, title: str, colors: dict[str, str]) -> Plot:
@@ -108,7 +111,7 @@ def _draw(tested: Association, title: str, colors: dict[str, str]) -> Plot:
     if tested.continuous:
         plot, panels = canvas.panels(types, x, title, height=2.0)
     else:
-        levels = [tested.table["control"].iloc[0], *tested.table["level"].unique()]
+        levels = [tested.tests["control"].iloc[0], *tested.tests["level"].unique()]
         if len(levels) > canvas.MOST_GROUPS:
             raise InputError(f"{tested.trait!r} has {len(levels):,} groups, too many to draw")
         names, width = labels(levels, 20), max(1.75, 0.5 + 0.25 * len(levels))
@@ -116,21 +119,23 @@ def _draw(tested: Association, title: str, colors: dict[str, str]) -> Plot:
         height = 1.7 + 0.1 * min(len(levels), 4) + canvas.column_names_height(names, room)
         plot, panels = canvas.panels(types, x, title, width=width, height=height)
     for axes, name in zip(panels, types, strict=True):
-        data, tests = (part[part["cell_type"] == name] for part in (tested.data, tested.table))
+        data, tests = (part[part["cell_type"] == name] for part in (tested.data, tested.tests))
         if tested.continuous:
-            _line(axes, data, tests["effect"].iloc[0], colors[name])
+            _line(axes, data, colors[name])
         else:
             _boxes(axes, data, levels, colors[name])
             canvas.name_columns(axes, names, room)
-        canvas.remark(axes, _effects(tests, tested.continuous, corrected=len(tested.table) > 1))
+        canvas.remark(axes, _effects(tests, tested))
     return canvas.finish(plot, tested.data, colors)
 
 
-def _line(axes: Axes, data: pd.DataFrame, slope: float, color: str) -> None:
+def _line(axes: Axes, data: pd.DataFrame, color: str) -> None:
     x, y = data["value"].to_numpy(float), 100 * data["adjusted"].to_numpy()
     canvas.points(axes, x, y, color)
     ends = np.array([x.min(), x.max()])
-    axes.plot(ends, y.mean() + 100 * slope * (ends - x.mean()), color=INK, lw=1, zorder=4)
+    # The line is fitted to shares, also when the test was of log ratios.
+    slope = np.polyfit(x - x.mean(), 100 * data.get("fitted", data["adjusted"]), 1)[0]
+    axes.plot(ends, y.mean() + slope * (ends - x.mean()), color=INK, lw=1, zorder=4)
 
 
 def _boxes(axes: Axes, data: pd.DataFrame, levels: list[str], color: str) -> None:
@@ -147,24 +152,27 @@ def _boxes(axes: Axes, data: pd.DataFrame, levels: list[str], color: str) -> Non
     canvas.points(axes, x + np.random.default_rng(0).uniform(-0.22, 0.22, len(x)), y, color)
 
 
-def _effects(tests: pd.DataFrame, continuous: bool, corrected: bool) -> str:
-    """In percentage points, with the 95% interval."""
-    p_name = "adjusted p" if corrected else "p"
+def _effects(tests: pd.DataFrame, tested: Association) -> str:
+    """In percentage points or log2 fold, with the 95% interval."""
+    p_name = "adjusted p" if len(tested.table) > 1 else "p"
+    unit, scale = ("log2 fold", 1) if tested.compositional else ("points", 100)
+    tests = tests.assign(**scale * tests[["effect", "lower", "upper"]])
     if tests["p_adjusted"].isna().all():
         return "not tested"
     if len(tests) > _MOST_EFFECTS:
         return f"least {p_name} {_p_text(tests['p_adjusted'].min())}"
     if len(tests) > 1:
         rows = zip(labels(tests["level"], 10), tests["effect"], tests["p_adjusted"], strict=True)
-        return "\n".join(f"{name} {_points(by)}, adj. p {_p_text(p)}" for name, by, p in rows)
+        mark = " log2" if tested.compositional else ""
+        return "\n".join(f"{name} {_signed(by)}{mark}, adj. p {_p_text(p)}" for name, by, p in rows)
     test = tests.iloc[0]
-    effect = f"{_points(test['effect'])} ({_points(test['lower'])} to {_points(test['upper'])})"
-    what = "points per unit" if continuous else "points"
+    effect = f"{_signed(test['effect'])} ({_signed(test['lower'])} to {_signed(test['upper'])})"
+    what = f"{unit} per unit" if tested.continuous else unit
     return f"{effect}\n{what}, {p_name} {_p_text(test['p_adjusted'])}"
 
 
-def _points(share: float) -> str:
-    return f"{float(f'{100 * share:.2g}'):+g}".replace("-", "\N{MINUS SIGN}")
+def _signed(size: float) -> str:
+    return f"{float(f'{size:.2g}'):+g}".replace("-", "\N{MINUS SIGN}")
 
 
 def _p_text(p: float) -> str:

@@ -15,6 +15,7 @@ from celltally.io.output.atomic import located
 from celltally.io.tables.numbers import holds_numbers
 from celltally.io.tables.side_tables import numeric, read_table
 
+from .obs import as_table, is_anndata
 from .result import Result
 
 _SAMPLE_COLUMNS = ("sample", "sampleid", "samplename")
@@ -27,6 +28,11 @@ def read_estimate(estimate: Any, *, rna: bool = False) -> pd.DataFrame:
         estimate = Result.load(estimate)
     if isinstance(estimate, Result):
         return estimate.rna_fractions if rna else estimate.fractions
+    if is_anndata(estimate):
+        layer = "rna_fractions" if rna else "fractions"
+        if layer not in estimate.layers:
+            raise InputError(f"the AnnData has no layer {layer!r}; make it with to_anndata()")
+        return estimate.to_df(layer).rename_axis(index="sample", columns="cell_type")
     if rna:
         raise InputError("`rna` chooses between a result's two tables; give the result's folder")
     return read_shares(read_table(estimate, what="the fractions"), what="the fractions")
@@ -64,7 +70,7 @@ def read_by_sample(source: Any, samples: pd.Index, *, what: str) -> pd.DataFrame
 
     The samples may be named in any column, or in the header.
     """
-    table = _keyed_by(read_table(source, what=what), samples, what)
+    table = _keyed_by(read_table(as_table(source, samples), what=what), samples, what)
     table = table[table.index.isin(samples)]
     refuse_repeats(table.index, "sample", what)
     return table.reindex(samples)

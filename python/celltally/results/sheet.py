@@ -7,8 +7,10 @@ import pandas as pd
 
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
+from celltally._utils.options import as_names
 
 from .estimates import check_names, read_by_sample, refuse_repeats, respelled, usable_samples
+from .obs import as_table, is_anndata
 from .sheet_values import as_variable, ordered_levels, without_missing
 
 _WHAT = "the sample sheet"
@@ -21,12 +23,13 @@ def read_sheet(
     trait: str,
     covariates: Sequence[str] = (),
     batch: str | None = None,
+    subject: str | None = None,
     categorical: Collection[str] = (),
     control: str | None = None,
     missing: Collection[str] = (),
     lacks: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """The trait, the covariates and then the batch, for the samples that can be used.
+    """The trait, the covariates, the batch and then the subject, for the samples that can be used.
 
     Each column is floats, or a Categorical whose first level is its baseline.
 
@@ -36,6 +39,7 @@ def read_sheet(
         trait: The column to test.
         covariates: The columns to adjust for.
         batch: A column to adjust for that always names groups. It may hold just one.
+        subject: A column that tells which samples are repeated measures. It is not for the design.
         categorical: Columns that name groups although they hold numbers.
         control: The trait's baseline.
         missing: Further values that stand for a missing one.
@@ -45,15 +49,24 @@ def read_sheet(
         raise InputError(f"{trait!r} is the `trait`; take it out of `covariates`")
     if trait == batch:
         raise InputError(f"{trait!r} is the `trait`, so it cannot also be the `batch`")
-    batches = [] if batch is None else [batch]
-    names = [trait, *(name for name in covariates if name != batch), *batches]
+    if subject in (trait, *covariates):
+        raise InputError(f"{subject!r} is the `subject`, so it cannot also be a term of the model")
+    batches, subjects = as_names(batch), as_names(subject)
+    names = [trait, *(name for name in covariates if name != batch), *batches, *subjects]
+    sheet = as_table(sheet, samples)
     table = respelled(read_by_sample(sheet, samples, what=_WHAT), [*names, *categorical])
-    options = {"trait": [trait], "covariates": covariates, "batch": batches}
+    options = {"trait": [trait], "covariates": covariates, "batch": batches, "subject": subjects}
     for option, given in (options | {"categorical": list(categorical)}).items():
         check_names(given, table.columns, option, "the sheet's columns")
-    text = _complete_rows(table, names, missing, lacks or {})
-    declared = declared_levels(sheet, text.columns)
-    as_groups = {*categorical, *declared, *batches, *([] if control is None else [trait])}
+    refuse_repeats(table[names].columns, "column", _WHAT)
+    declared = declared_levels(sheet, pd.Index(names))
+    as_groups = {*categorical, *declared, *batches, *subjects}
+    as_groups |= set() if control is None else {trait}
+    text = pd.DataFrame(
+        {name: without_missing(table[name], missing, groups=name in as_groups) for name in names}
+    )
+    unlisted = {"that the sheet says nothing of": table.isna().all(axis=1)}
+    text = _complete_rows(text, {**(lacks or {}), **unlisted})
     variables = {}
     for name, column in text.items():
         values = column if name in as_groups else as_variable(column)
@@ -72,28 +85,25 @@ def read_sheet(
     return pd.DataFrame(variables)
 
 
-def _complete_rows(
-    table: pd.DataFrame, names: list[str], missing: Collection[str], lacks: Mapping[str, Any]
-) -> pd.DataFrame:
-    refuse_repeats(table[names].columns, "column", _WHAT)
-    text = without_blanks(table[names], missing)
-    unlisted = {"that the sheet says nothing of": table.isna().all(axis=1)}
-    blank = {f"without {name!r}": text[name].isna() for name in names}
-    samples = usable_samples(table.index, {**lacks, **unlisted, **blank})
+def _complete_rows(text: pd.DataFrame, lacks: dict[str, Any]) -> pd.DataFrame:
+    blank = {f"without {name!r}": column.isna() for name, column in text.items()}
+    samples = usable_samples(text.index, lacks | blank)
     if len(samples) < 3:
         raise InputError(
-            f"only {len(samples)} samples can be used and have {listing(names)}; a test needs three"
+            f"only {len(samples)} samples can be used and have {listing(text.columns)}; "
+            "a test needs three"
         )
     return text.loc[samples]
 
 
-def without_blanks(text: pd.DataFrame, missing: Collection[str] = ()) -> pd.DataFrame:
-    """The same text, trimmed, with the words and codes for a missing value marked as such."""
-    return pd.DataFrame({name: without_missing(column, missing) for name, column in text.items()})
+def without_blanks(text: pd.DataFrame) -> pd.DataFrame:
+    """Columns of groups, trimmed, with the words and codes for a missing value marked as such."""
+    return pd.DataFrame({name: without_missing(cells, groups=True) for name, cells in text.items()})
 
 
 def declared_levels(sheet: Any, names: pd.Index) -> dict[str, list[str]]:
-    """The levels of a DataFrame's categorical columns, in their order."""
+    """The levels of the categorical columns of a DataFrame or an obs, in their order."""
+    sheet = sheet.obs if is_anndata(sheet) else sheet
     if not isinstance(sheet, pd.DataFrame):
         return {}
     factors = respelled(sheet.select_dtypes("category").rename(columns=str), names).items()

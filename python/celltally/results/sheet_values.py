@@ -25,18 +25,21 @@ _CODE = re.compile(r"-1|-?9|-?9{2,}(\.9+)?|-?9{2,}[78]|-(77|88|98)|-?([678])\3{2
 _DOUBTFUL_DISTANCE, _CERTAIN_DISTANCE = 1, 3
 
 
-def trimmed(text: pd.Series) -> pd.Series:
+def _trimmed(text: pd.Series) -> pd.Series:
     return text.fillna("").map(lambda cell: unicodedata.normalize("NFC", cell.strip()))
 
 
-def without_missing(text: pd.Series, missing: Collection[str] = ()) -> pd.Series:
+def without_missing(
+    text: pd.Series, missing: Collection[str] = (), *, groups: bool = False
+) -> pd.Series:
     """A column's text, trimmed, with NaN for each word or code that stands for no value.
 
     Args:
         text: The column.
         missing: The user's own codes. If there are any, no other number is taken for one.
+        groups: Its numbers are names, so that 999 is as good a one as any.
     """
-    text = trimmed(text)
+    text = _trimmed(text)
     words = text.str.lower()
     is_missing = (words.isin(IN_SAMPLE_SHEETS) & ~text.isin(_GROUPS_BY_CASE)) | text.isin(missing)
     is_either = words.isin(GROUPS_OR_MISSING) | text.isin(_GROUPS_BY_CASE)
@@ -48,11 +51,25 @@ def without_missing(text: pd.Series, missing: Collection[str] = ()) -> pd.Series
             f"{text.name!r} has the group {listing(either)}; if that means no value, say so with "
             "`missing`"
         )
-    values = pd.to_numeric(text[is_number & ~is_missing].str.replace(",", "."), errors="coerce")
-    stated = pd.to_numeric(pd.Series(list(missing), dtype=object), errors="coerce").dropna()
-    codes = stated if missing else _missing_codes(values.dropna(), str(text.name))
-    is_missing[is_number & ~is_missing] = values.isin(codes).to_numpy()
+    cells = text[is_number & ~is_missing]
+    is_measured = not groups and (is_number | is_missing).all()
+    values = _numbers(cells) if is_measured else pd.to_numeric(cells, errors="coerce")
+    if missing:
+        is_code = values.isin(pd.to_numeric(pd.Series(list(missing)), errors="coerce").dropna())
+    elif is_measured:
+        is_code = values.isin(_missing_codes(values, str(text.name)))
+    else:
+        is_code = (values <= -99) & values.map(_looks_like_code).astype(bool)
+    is_missing[is_number & ~is_missing] = is_code.to_numpy()
     return text.mask(is_missing)
+
+
+def _numbers(text: pd.Series) -> pd.Series:
+    return numeric(text.to_frame(), what="the sample sheet").iloc[:, 0]
+
+
+def _looks_like_code(value: float) -> bool:
+    return _CODE.fullmatch(f"{value:.15g}") is not None
 
 
 def _has_signs(groups: Collection[str]) -> bool:
@@ -61,8 +78,8 @@ def _has_signs(groups: Collection[str]) -> bool:
 
 def _missing_codes(values: pd.Series, name: str) -> list[float]:
     """The values such as -999 that lie too far from the others to have been measured."""
-    distinct = np.unique(values.to_numpy(float))
-    is_shaped = np.array([bool(_CODE.fullmatch(f"{value:.15g}")) for value in distinct], bool)
+    distinct = np.unique(values[np.isfinite(values)])
+    is_shaped = np.array(list(map(_looks_like_code, distinct)), bool)
     codes, others = [], distinct[~is_shaped]
     for value in sorted(distinct[is_shaped], key=abs):
         if _is_code(value, others, name):
@@ -103,7 +120,7 @@ def as_variable(text: pd.Series) -> pd.Series:
     way_out = "correct it, or name the column in `categorical` if it holds groups"
     is_number = text.map(looks_numeric)
     if is_number.all():
-        numbers = numeric(text.to_frame(), what="the sample sheet").iloc[:, 0]
+        numbers = _numbers(text)
         if (is_number := np.isfinite(numbers)).all():
             return numbers
     if is_number.mean() >= 0.5:

@@ -1,6 +1,7 @@
 """Fractions against the traits of a sample sheet: one linear model for each cell type."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
@@ -8,32 +9,47 @@ import numpy as np
 import pandas as pd
 
 from celltally._utils.arrays import PathLike
-from celltally._utils.decisions import note, recording, warn
-from celltally._utils.errors import InputError, check_choice, listing
-from celltally._utils.options import Column, Columns, Types, as_names
-from celltally.results.design import design_matrix
-from celltally.results.estimates import check_names, read_estimate, tidy
+from celltally._utils.decisions import note, recording
+from celltally._utils.errors import InputError, check_choice, check_kind, listing
+from celltally._utils.options import Column, Columns, TypeGroups, Types, as_names
+from celltally.results.estimates import check_names, read_estimate
 from celltally.results.saved import Outcome
-from celltally.results.sheet import read_sheet
+
+from .model import build_model, stated_formula
 
 Correction = Literal["fdr_bh", "fdr_by", "holm", "bonferroni"]
-_SMALLEST_GROUP = 3
+_ANY_TYPE = ("fraction", "fractions", "share", "proportion", "y")  # on the left of a formula
+_OPTION_IN_FORMULA = re.compile(r"`(trait|covariates)`(?= names)|(?<=out of )`covariates`")
 
 
 @dataclass(frozen=True, repr=False)
 class Association(Outcome):
-    """An effect is the change in a fraction (0 to 1) per unit, or a level minus the control."""
+    """An effect is a change per unit of the trait, or a level minus the control.
+
+    It is in the fraction (0 to 1) or, for a compositional test, in the log2 ratio.
+    """
 
     command: ClassVar[str] = "associate"
 
     # cell_type, trait, level, control, effect, std_error, lower, upper (95%), p_value,
     # p_adjusted, samples
     table: pd.DataFrame
-    # sample, cell_type, fraction, adjusted (to the covariates' means), value (of the trait)
+    # sample, cell_type, fraction, adjusted (to the covariates' means), value (of the trait),
+    # fitted, lower, upper (95%); and log_ratio for a compositional test
     data: pd.DataFrame
     trait: str
     covariates: list[str]
     continuous: bool  # whether the trait is a number
+
+    @property
+    def compositional(self) -> bool:
+        """Whether the effects are log2 fold changes."""
+        return bool(self.run["settings"].get("compositional"))
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """The rows of `table` for the trait itself, without its interactions."""
+        return self.table[self.table["trait"] == self.trait]
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
@@ -41,123 +57,140 @@ class Association(Outcome):
         saved = super().load(folder)
         if saved.continuous:
             return saved
-        levels = [saved.table["control"].iloc[0], *saved.table["level"].unique()]
+        levels = [saved.tests["control"].iloc[0], *saved.tests["level"].unique()]
         value = pd.Categorical(saved.data["value"], levels)
         return replace(saved, data=saved.data.assign(value=value))
 
-    def __repr__(self) -> str:
+    def _view(self) -> tuple[str, pd.DataFrame]:
         first, sizes = self.table.iloc[0], ["effect", "lower", "upper"]
+        what = "log2 fold change" if self.compositional else "Change in percentage points"
         change = "per unit of" if self.continuous else f"from {first['control']!r} in"
         adjusted = f", adjusted for {', '.join(self.covariates)}" if self.covariates else ""
-        columns = ["cell_type", *([] if self.continuous else ["level"]), *sizes]
-        shown = self.table[[*columns, "p_value", "p_adjusted"]].assign(**100 * self.table[sizes])
+        subject = self.run["settings"].get("subject")
+        samples = f"{first['samples']:,} samples" + (f", repeated by {subject}" if subject else "")
+        columns = ["cell_type"]
+        columns += ["trait"] if len(self.tests) < len(self.table) else []
+        columns += ["level"] if self.table["level"].notna().any() else []
+        shown = self.table[[*columns, *sizes, "p_value", "p_adjusted"]]
         return (
-            f"Change in percentage points {change} {self.trait}{adjusted} ({first['samples']:,} "
-            f"samples)\n{shown.to_string(index=False, float_format='{:.3g}'.format, na_rep='')}"
+            f"{what} {change} {self.trait}{adjusted} ({samples})",
+            shown if self.compositional else shown.assign(**100 * shown[sizes]),
         )
+
+    def __repr__(self) -> str:
+        title, shown = self._view()
+        return f"{title}\n{shown.to_string(index=False, float_format='{:.3g}'.format, na_rep='')}"
 
 
 def associate(
     estimate: Any,
     sheet: Any,
     *,
-    trait: Column,
+    trait: Column | None = None,
     covariates: Columns = (),
+    formula: Annotated[str, "FORMULA"] | None = None,
+    subject: Column | None = None,
     categorical: Columns = (),
     control: Annotated[str, "GROUP"] | None = None,
     missing: Annotated[Iterable[str], "VALUE"] = (),
     cell_types: Types | None = None,
+    sums: TypeGroups | None = None,
     rna: bool = False,
+    compositional: bool = False,
+    relative_to: Types | None = None,
     robust: bool = False,
     correction: Correction = "fdr_bh",
 ) -> Association:
     """Test whether each type's fraction differs between groups, or moves with a number.
 
     Args:
-        estimate: A Result, its folder, or a table of samples by types.
-        sheet: A table with a row per sample.
-        trait: The sheet's column to test: groups or numbers.
+        estimate: A Result, its folder or its AnnData, or a table of samples by types.
+        sheet: A table with a row per sample, or an AnnData whose obs describes the samples.
+        trait: The sheet's column to test: groups or numbers. With a formula, its first term.
         covariates: The sheet's columns to adjust for: groups or numbers.
+        formula: The model as R writes it, such as "~ group * time + age + (1 | donor)".
+        subject: The column that tells which samples come from one person or animal.
         categorical: Columns that name groups although they hold numbers, such as a batch.
         control: The trait's group that the others are compared with.
         missing: The sheet's own codes for a missing value. No other number is then taken for one.
-        cell_types: Test only these.
+        cell_types: Test only these types or sums.
+        sums: Sums of types to test as well, listed under each new name.
         rna: Test shares of RNA, not of cells.
-        robust: Allow for unequal variances (HC3 standard errors).
+        compositional: Test each type's log ratio to the types that did not change.
+        relative_to: The types known not to change, for a compositional test.
+        robust: Allow for unequal variances (HC3 standard errors, or CR3 with a subject).
         correction: How p-values are adjusted for the number of tests.
     """
-    trait, covariates, categorical = str(trait), as_names(covariates), as_names(categorical)
-    control, cell_types = None if control is None else str(control), as_names(cell_types)
-    missing = as_names(missing)
+    trait, subject, control = (None if v is None else str(v) for v in (trait, subject, control))
+    covariates, categorical, missing = map(as_names, (covariates, categorical, missing))
+    cell_types, relative_to = as_names(cell_types), as_names(relative_to)
     settings = dict(locals())
     check_choice("correction", correction, get_args(Correction))
+    check_kind("compositional", compositional, bool)
+    from .effects import estimate_effects  # statsmodels is slow to load
+
     with recording() as record:
+        stated = stated_formula(formula, trait, covariates, categorical, subject)
         fractions = read_estimate(estimate, rna=rna)
-        all_types = list(fractions.columns)
-        check_names(cell_types, all_types, "cell_types", "the types")
-        fractions = fractions[cell_types or all_types]
-        variables = read_sheet(
-            sheet,
-            fractions.index,
-            trait=trait,
-            covariates=covariates,
-            categorical=categorical,
-            control=control,
-            missing=missing,
-            lacks={"that have no fractions": fractions.isna().any(axis=1)},
+        types = list(fractions.columns)
+        check_names(relative_to, types, "relative_to", "the types")
+        members = _chosen(_members(types, sums), cell_types, stated.response)
+        if compositional := compositional or bool(relative_to):
+            fractions = fractions.mask(fractions.sum(axis=1).eq(0), axis=0)
+        try:
+            model = build_model(stated, sheet, fractions, control=control, missing=missing)
+        except InputError as fault:
+            if formula is None:
+                raise
+            raise InputError(_OPTION_IN_FORMULA.sub("`formula`", str(fault))) from None
+        table, data = estimate_effects(
+            fractions.loc[model.variables.index],
+            members,
+            model,
+            baseline=relative_to if compositional else None,
+            robust=robust,
         )
-        table, adjusted = _fit(fractions.loc[variables.index], variables, robust, correction)
-        for name, groups in variables.select_dtypes("category").items():
-            _warn_of_small_groups(groups, _SMALLEST_GROUP if name == trait else 2)
-    data = tidy(fraction=fractions.loc[variables.index], adjusted=adjusted)
-    data["value"] = variables[trait].array.repeat(fractions.shape[1])
-    run = Association.describe(settings, record) | {"cell_types": all_types}
-    return Association(run, table, data, trait, covariates, data["value"].dtype.kind == "f")
+        table = _corrected(table, correction).assign(samples=len(model.variables))
+    subject = None if model.subjects is None else stated.subject
+    settings |= {"compositional": compositional, "subject": subject}
+    run = Association.describe(settings, record) | {"cell_types": types}
+    tested, *others = model.variables.columns
+    return Association(run, table, data, tested, others, data["value"].dtype.kind == "f")
 
 
-def _warn_of_small_groups(groups: pd.Series, least: int) -> None:
-    sizes = groups.value_counts(sort=False)
-    if len(small := sizes.index[sizes < least]):
-        warn(f"{groups.name!r} has under {least} samples of {listing(small)}, too few to test well")
+def _members(types: list[str], sums: Any) -> dict[str, list[str]]:
+    """Each type and each sum, with the types that it adds up."""
+    if not isinstance(sums, Mapping | None):
+        raise InputError("`sums` lists types under each new name, as in {'T': ['CD4', 'CD8']}")
+    members = {name: [name] for name in types}
+    for name, parts in (sums or {}).items():
+        if str(name) in members:
+            raise InputError(f"`sums` has {str(name)!r}, which is a type already; use another name")
+        members[str(name)] = as_names(parts)
+        if not members[str(name)]:
+            raise InputError(f"`sums` lists no types under {str(name)!r}")
+        check_names(members[str(name)], types, "sums", "the types")
+    return members
 
 
-def _fit(
-    fractions: pd.DataFrame, variables: pd.DataFrame, robust: bool, correction: str
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The table of effects, and the fractions with the covariates' part taken out."""
-    from statsmodels.regression.linear_model import OLS
+def _chosen(
+    members: dict[str, list[str]], cell_types: list[str], response: str | None
+) -> dict[str, list[str]]:
+    check_names(cell_types, members, "cell_types", "the types")
+    if response is not None and (response in members or response.lower() not in _ANY_TYPE):
+        check_names([response], cell_types or members, "formula", "the types")
+        cell_types = [response]
+    return {name: members[name] for name in cell_types or members}
+
+
+def _corrected(table: pd.DataFrame, correction: str) -> pd.DataFrame:
     from statsmodels.stats.multitest import multipletests
 
-    trait, model = variables.iloc[:, 0], design_matrix(variables)
-    control, levels, design = model.control, model.levels, model.matrix
-    # Columns of one size keep the fit exact when a covariate is, say, a number of reads.
-    sizes = np.sqrt(np.mean(design**2, axis=0))
-    design, tested = design / sizes, slice(len(levels))
-    if robust and (np.linalg.qr(design).Q ** 2).sum(axis=1).max() > 1 - 1e-9:
-        raise InputError("`robust` needs two or more samples in every group of every column")
-    parts, adjusted = [], {}
-    for name, fraction in fractions.items():
-        fit = OLS(fraction.to_numpy(), design).fit(
-            cov_type="HC3" if robust else "nonrobust", use_t=True
-        )
-        adjusted[name] = fraction - design[:, tested.stop : -1] @ fit.params[tested.stop : -1]
-        labels = {"cell_type": name, "trait": trait.name, "level": levels, "control": control}
-        effects = {"effect": 0.0} | dict.fromkeys(
-            ("std_error", "lower", "upper", "p_value"), np.nan
-        )
-        if np.ptp(fraction) > 1e-12:
-            scaled = (fit.params, fit.bse, *fit.conf_int().T)
-            values = [*(column / sizes for column in scaled), fit.pvalues]
-            effects = {key: column[tested] for key, column in zip(effects, values, strict=True)}
-        parts.append(pd.DataFrame(labels | effects))
-
-    table = pd.concat(parts, ignore_index=True).assign(p_adjusted=np.nan, samples=len(fractions))
-    if (varies := table["p_value"].notna()).any():
-        table.loc[varies, "p_adjusted"] = multipletests(
-            table["p_value"][varies], method=correction
-        )[1]
+    varies, adjusted = table["p_value"].notna(), np.full(len(table), np.nan)
+    if varies.any():
+        adjusted[varies] = multipletests(table["p_value"][varies], method=correction)[1]
     if not varies.all():
         note(
             f"no test for {listing(table['cell_type'][~varies].unique())}: the same in all samples"
         )
-    return table, pd.DataFrame(adjusted)
+    return table.assign(p_adjusted=adjusted)
