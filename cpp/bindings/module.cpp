@@ -12,4 +12,5 @@ PYBIND11_MODULE(_core, module) {
   celltally::bind_music(module);
   celltally::bind_rank_sum(module);
   celltally::bind_joint(module);
+  celltally::bind_spatial(module);
 }
