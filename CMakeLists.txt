@@ -53,4 +53,4 @@ endif()
 
 install(TARGETS _core DESTINATION celltally)
 # Python reads R objects with the R package's own code.
-install(FILES r-wrapper/R/extract.R DESTINATION celltally)
+install(FILES r-wrapper/R/extract.R r-wrapper/R/extract_spots.R DESTINATION celltally)

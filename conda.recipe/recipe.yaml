@@ -42,6 +42,7 @@ outputs:
         - natsort >=8
         - numpy >=1.26
         - pandas >=2.2
+        - pillow >=10
         - psutil >=5.9
         - pyarrow >=15
         - python-calamine >=0.6

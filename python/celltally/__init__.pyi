@@ -1,6 +1,7 @@
 from . import plotting as plotting
 from ._utils import CelltallyWarning as CelltallyWarning
 from ._utils import InputError as InputError
+from .datasets import toy_spots as toy_spots
 from .datasets import toy_study as toy_study
 from .deconvolution import Signature as Signature
 from .deconvolution import deconvolve as deconvolve
@@ -16,6 +17,8 @@ from .normalization import normalize as normalize
 from .reference import Reference as Reference
 from .report import write_report as write_report
 from .results import Result as Result
+from .spatial import add_fractions as add_fractions
+from .spatial import deconvolve_spots as deconvolve_spots
 from .stats import Association as Association
 from .stats import associate as associate
 from .stats import compare_normalizations as compare_normalizations

@@ -8,6 +8,32 @@ from .arrays import Flags, Floats, Integers
 class Workers:
     def __init__(self, threads: int, advance: Callable[[float], None] | None = None) -> None: ...
 
+class SpotTiles:
+    totals: Floats
+    gene_totals: Floats
+    def __init__(
+        self,
+        offsets: NDArray[Any],
+        columns: NDArray[Any],
+        values: NDArray[Any],
+        gene_of_column: Integers,
+        genes: int,
+        workers: Workers,
+    ) -> None: ...
+
+def fit_spots(
+    spots: SpotTiles,
+    profiles: Floats,
+    dispersion: float,
+    prior: Floats,
+    start: Floats,
+    max_steps: int,
+    tolerance: float,
+    workers: Workers,
+) -> tuple[Floats, Flags]: ...
+def sum_spots_by_gene(
+    spots: SpotTiles, profiles: Floats, dispersion: float, amounts: Floats, workers: Workers
+) -> tuple[Floats, Floats]: ...
 def accumulate_sparse(
     values: NDArray[Any],
     positions: NDArray[Any],

@@ -111,6 +111,8 @@ to_engine <- function(x) {
     describe_source(x[[1]], attr(x, "assay"))
   } else if (inherits(x, "celltally_record")) {
     list(kind = "record", tag = tag_of(x), fields = to_engine(c(unclass(x))))
+  } else if (is.raw(x)) {
+    x
   } else if (length(dim(x)) == 2) {
     c(list(kind = "table"), describe_table(x, share))
   } else if (is.null(x) || is.atomic(x) || is.list(x)) {

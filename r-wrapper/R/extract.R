@@ -139,6 +139,12 @@ unscaled_counts <- function(matrices, scaling) {
 }
 
 bulk_contents <- function(x) {
+  if (holds_spots(x)) {
+    refuse(
+      "the object holds spatial spots; use deconvolve_spots() or celltally spots, ",
+      "or give its counts as a matrix if they are as deep as bulk"
+    )
+  }
   if (is_seurat(x)) refuse("the bulk is a Seurat object; give its counts as a matrix")
   if ("DGEList" %in% class(x)) {
     return(list(matrices = list(unclass(x)[["counts"]]), genes = unclass(x)[["genes"]]))
@@ -178,6 +184,7 @@ describe_cells <- function(x, layer, share) {
   list(
     kind = class(x)[1],
     cell_names = function() describe_names(found$cell_names),
+    layout = function() describe_layout(x, found$cell_names, share),
     is_table = is.null(found$labels),
     notes = as.list(found$notes),
     layers = unname(layers),

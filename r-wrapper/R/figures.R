@@ -8,6 +8,7 @@
 #' | --- | --- | --- |
 #' | result | `composition`, `intervals`, `diagnostics` | `cell_types`, `rna`, `samples` |
 #' | result | `by_group`, `by_trait` | `sheet`, and `group` or `trait`; `covariates` |
+#' | result of spots | `spot_fractions`, `spot_types` | `section`; `cell_types` for the first |
 #' | result, score, validation | `against_truth` | `truth`, for a result |
 #' | validation | `confusion` | `method` |
 #' | association | `association` | |
@@ -99,6 +100,8 @@ usual_figures <- c(
 #' @rdname figure
 #' @exportS3Method ggplot2::autoplot
 autoplot.celltally_record <- function(object, name = NULL, ...) { # nolint: object_name_linter.
+  has_map <- identical(object[["run"]][["command"]], "spots")
+  if (is.null(name) && has_map) name <- "spot_fractions"
   if (is.null(name)) name <- unname(usual_figures[paste0("celltally_", tag_of(object))])
   if (is.na(name)) refuse("a ", tag_of(object), " has no figure of its own; see ?figure")
   figure(name, object, ...)

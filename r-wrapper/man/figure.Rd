@@ -50,6 +50,7 @@ with \code{+}. The engine prepares their numbers. \code{figure()} and \code{auto
    Source \tab Names \tab Options \cr
    result \tab \code{composition}, \code{intervals}, \code{diagnostics} \tab \code{cell_types}, \code{rna}, \code{samples} \cr
    result \tab \code{by_group}, \code{by_trait} \tab \code{sheet}, and \code{group} or \code{trait}; \code{covariates} \cr
+   result of spots \tab \code{spot_fractions}, \code{spot_types} \tab \code{section}; \code{cell_types} for the first \cr
    result, score, validation \tab \code{against_truth} \tab \code{truth}, for a result \cr
    validation \tab \code{confusion} \tab \code{method} \cr
    association \tab \code{association} \tab  \cr

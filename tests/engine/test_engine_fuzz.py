@@ -43,6 +43,7 @@ def exercise_everything(folder):
     for options in runs:
         ct.deconvolve(folder / "bulk.tsv", reference, unit="tpm", **options)
     ct.differential_expression(study.cells, cell_type="cell_type", group="B cell")
+    ct.deconvolve_spots(ct.toy_spots(study, side=7), reference)
     _core.nnls(np.eye(4), np.ones(4), np.array([[1.0, -1, 0, 0]]))
     _core.minimize_lbfgsb(lambda x: (x @ x, 2 * x), np.ones(3), -np.ones(3), np.ones(3))
 

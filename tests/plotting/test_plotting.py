@@ -55,6 +55,8 @@ def figures(toy, toy_reference, result):
         "fold_changes": (changes, {}),
     }
     calls |= dict.fromkeys(["composition", "intervals", "diagnostics"], (result, {}))
+    spots = ct.deconvolve_spots(ct.toy_spots(toy, side=8), toy_reference)
+    calls |= dict.fromkeys(["spot_fractions", "spot_types"], (spots, {}))
     settings, drawn = dict(dict.items(matplotlib.rcParams)), {}
     for name in ct.plotting.FIGURES:
         source, options = calls.get(name, (toy_reference, {}))

@@ -8,6 +8,7 @@ LIMITS = {
     "cell types": 1_000,
     "reference samples": 20_000,
     "bulk samples": 500_000,
+    "spots": 20_000_000,
 }
 
 

@@ -22,6 +22,7 @@ from .outcomes import NoFractionsError
 
 COMMANDS = {
     "deconvolve": "estimate the cell type fractions of bulk samples",
+    "spots": "estimate the cell type fractions of spatial spots",
     "reference": "summarize labelled cells into a small reference file",
     "normalize": "put the samples of single-cell data on one scale (CLTS)",
     "signature": "choose ReDeconv's signature genes",

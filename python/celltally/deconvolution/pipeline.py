@@ -151,22 +151,26 @@ def _assemble(problem: Problem, fit: Fit, samples: pd.DataFrame, run: dict[str, 
 
 
 def _describe_inputs(bulk: Any, problem: Problem) -> dict[str, Any]:
-    reference = problem.reference
     return {
         "bulk": {
             "source": source_name(bulk),
             "samples": len(problem.bulk.samples),
             "genes": len(problem.bulk.genes),
         },
-        "reference": {
-            "source": reference.name,
-            "kind": reference.moments.kind,
-            "unit": reference.unit,
-            "samples": len(reference.samples),
-            "genes": len(reference.genes),
-            "clts": asdict(reference.settings) | {"baseline": reference.clts.baseline},
-            "given_cell_sizes": reference.cell_sizes is not None,
-            "cell_types": describe_settings(reference.summary().to_dict("index")),
-        },
+        "reference": describe_reference(problem.reference),
         "shared_genes": len(problem.genes),
+    }
+
+
+def describe_reference(reference: Reference) -> dict[str, Any]:
+    """The reference as run.json records it."""
+    return {
+        "source": reference.name,
+        "kind": reference.moments.kind,
+        "unit": reference.unit,
+        "samples": len(reference.samples),
+        "genes": len(reference.genes),
+        "clts": asdict(reference.settings) | {"baseline": reference.clts.baseline},
+        "given_cell_sizes": reference.cell_sizes is not None,
+        "cell_types": describe_settings(reference.summary().to_dict("index")),
     }

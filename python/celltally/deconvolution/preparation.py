@@ -10,6 +10,7 @@ from celltally._utils.errors import InputError, listing
 from celltally.data.bulk import Bulk
 from celltally.genes.matching import check_overlap, match_genes
 from celltally.io.bulk.reader import read_bulk
+from celltally.io.spots.recognition import refuse_spots
 from celltally.io.tables.lengths import read_lengths
 from celltally.io.tables.side_tables import read_orthologs
 from celltally.reference.checks import warn_of_weak_types
@@ -33,6 +34,7 @@ def prepare(
     verbatim: bool = False,
 ) -> Problem:
     """The options are those of `deconvolve`, which passes each of them on by its name."""
+    refuse_spots(source)
     known = reference.moments.genes
     bulk = read_bulk(
         source, transcript_map=transcript_map, undo_log=undo_log, known_genes=known, unit=unit
@@ -43,7 +45,7 @@ def prepare(
         bulk.genes, known, verbatim=verbatim, orthologs=pairs, across_species=True
     )
     check_overlap(positions, bulk.genes, known)
-    shared = _shared_genes(reference, positions, genes, exclude_genes, verbatim)
+    shared = shared_genes(reference, positions, genes, exclude_genes, verbatim)
     columns, missing = _survey_samples(bulk, np.isin(positions, shared))
     warn_of_weak_types(reference.moments, reference.pooled)
 
@@ -60,9 +62,10 @@ def prepare(
     return Problem(reference, bulk, columns, positions, factors, shared, verbatim, unit, missing)
 
 
-def _shared_genes(
+def shared_genes(
     reference: Reference, positions: Integers, genes: Any, exclude_genes: Any, verbatim: bool
 ) -> Integers:
+    """The reference's usable genes that are among `positions` and that the options allow."""
     allowed = reference.usable_genes & np.isin(np.arange(len(reference.genes)), positions)
     if genes is not None:
         allowed &= named_genes(genes, "genes", reference, verbatim=verbatim)

@@ -71,7 +71,9 @@ def _match(
     return matching.positions
 
 
-def check_overlap(positions: Integers, query: pd.DataFrame, target: pd.DataFrame) -> None:
+def check_overlap(
+    positions: Integers, query: pd.DataFrame, target: pd.DataFrame, what: str = "the bulk"
+) -> None:
     """Refuse a bulk (`query`) and a reference (`target`) that have few genes in common."""
     shared = np.count_nonzero(np.bincount(positions[positions >= 0]))
     if shared and shared >= min(_LEAST_SHARE * min(len(query), len(target)), _ENOUGH_GENES):
@@ -82,13 +84,11 @@ def check_overlap(positions: Integers, query: pd.DataFrame, target: pd.DataFrame
             "expression; give the counts or TPM of RNA-seq"
         )
     else:
-        way_out = (
-            "name the genes alike in both, or give `orthologs` for another species or "
-            "`transcript_map` for transcripts"
-        )
+        way_out = "name the genes alike in both, or give `orthologs` for another species"
+        way_out += " or `transcript_map` for transcripts" if what == "the bulk" else ""
     unmatched = query.index[positions < 0], target.index.delete(positions[positions >= 0])
     raise InputError(
-        f"the bulk and the reference share only {shared:,} genes: the bulk has {len(query):,}, "
+        f"{what} and the reference share only {shared:,} genes: {what} has {len(query):,}, "
         f"such as {listing(unmatched[0], 3)}, and the reference {len(target):,}, such as "
         f"{listing(unmatched[1], 3)}; {way_out}"
     )

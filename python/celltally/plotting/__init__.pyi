@@ -14,3 +14,5 @@ from .references import clts_correlation as clts_correlation
 from .references import clts_scatter as clts_scatter
 from .references import signature_heatmap as signature_heatmap
 from .references import type_tree as type_tree
+from .spots import spot_fractions as spot_fractions
+from .spots import spot_types as spot_types

@@ -13,6 +13,8 @@ FIGURES = {
     "composition": "each sample's cell types as stacked bars",
     "intervals": "fractions with their 90% intervals",
     "diagnostics": "how well each sample fits the reference",
+    "spot_fractions": "a map of each type on a tissue section",
+    "spot_types": "a map of each spot's most abundant type",
     "by_group": "fractions compared between the groups of a sample sheet",
     "by_trait": "fractions against a continuous trait of a sample sheet",
     "association": "by_group or by_trait, for tests that are already made",

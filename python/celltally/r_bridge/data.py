@@ -117,6 +117,8 @@ def encode(value: Any) -> Any:
         value = value.item()
     if isinstance(value, os.PathLike):
         return str(value)
+    if isinstance(value, bytes):
+        return bytearray(value)  # a raw vector in R
     if type(value) is int and abs(value) >= 2**31:
         return float(value)
     if value is None or isinstance(value, str | int | float | np.ndarray):

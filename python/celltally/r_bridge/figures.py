@@ -15,6 +15,7 @@ from celltally.plotting import plot
 from celltally.plotting.canvas import Plot
 from celltally.plotting.expression import KINDS
 from celltally.plotting.fits import MEASURES
+from celltally.plotting.spots import dot_width
 
 # R's usual PDF device has only Latin-1.
 _PLAIN = str.maketrans({"\N{MINUS SIGN}": "-", "\N{SUBSCRIPT TWO}": "2", "…": "...", "\\": None})
@@ -50,6 +51,8 @@ def _further(name: str, figure: Plot, panels: dict[str, Axes]) -> dict[str, Any]
         case "composition":
             title = next(filter(None, (axes.get_ylabel() for axes in _with_children(figure))))
             return {"share": title.partition(":")[0]}
+        case "spot_fractions" | "spot_types":
+            return _section(figure)
         case "diagnostics":
             return {"measures": _measures(figure.data)}
         case "clts_correlation":
@@ -57,6 +60,19 @@ def _further(name: str, figure: Plot, panels: dict[str, Axes]) -> dict[str, Any]
         case "fold_changes":
             return {"kinds": KINDS}
     return {}
+
+
+def _section(figure: Plot) -> dict[str, Any]:
+    """The limits of a map, the width of its dots, and the grey tissue under them."""
+    axes: Any = figure.axes[0]
+    parts = {
+        "box": [*axes.get_xlim(), *axes.get_ylim()],
+        "dot": dot_width(figure.data[["x", "y"]].drop_duplicates().to_numpy()),
+        "share": figure.axes[-1].get_xlabel().translate(_PLAIN),
+    }
+    for image in (image for image in axes.images if image.get_label() == "tissue"):
+        parts |= {"tissue": image.get_array().data / 255, "tissue_box": image.get_extent()}
+    return parts
 
 
 def _with_children(figure: Plot) -> list[Any]:

@@ -26,6 +26,7 @@ from celltally.results.result import Result
 from .cautions import confused_pairs, flagged_samples, standing_cautions
 from .figures import report_figures
 from .methods import describe_methods
+from .spots import describe_spot_methods, drawn_sections, spot_figures
 from .tables import sample_rows, sum_rows, type_rows
 from .unexplained import all_rna, foreign_genes, unexplained_samples
 
@@ -51,16 +52,20 @@ def render(result: Result) -> str:
     """The report's HTML. It has no script, and fetches nothing."""
     table, axis = shares(result)
     run = _without_folders(result.run)
-    methods, citations = describe_methods(run, result)
+    is_spatial = run.get("command") == "spots"
+    methods, citations = (describe_spot_methods if is_spatial else describe_methods)(run, result)
+    drawings, suffix = (spot_figures, "jpeg") if is_spatial else (report_figures, "svg")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the letters
-        figures = {name: _embedded(draw()) for name, draw in report_figures(result).items()}
+        figures = {name: _embedded(draw(), suffix) for name, draw in drawings(result).items()}
     listed = table.index[: max(min(_MOST_ROWS, _MOST_CELLS // table.shape[1]), 1)]
     return (
         templates()
-        .get_template("report.html")
+        .get_template("spots.html" if is_spatial else "report.html")
         .render(
             run=run,
+            noun="spot" if is_spatial else "sample",
+            mapped=drawn_sections(result) if is_spatial else [],
             what="cells" if "cells" in axis else "RNA",
             types=type_rows(result),
             samples=sample_rows(result, listed),
@@ -100,7 +105,8 @@ def stylesheet() -> str:
 
 def _without_folders(run: dict[str, Any]) -> dict[str, Any]:
     """A report gets passed on, so it names the input files but not where their owner keeps them."""
-    sources = ", ".join(run["inputs"][part]["source"] for part in ("bulk", "reference"))
+    parts = ("spots" if "spots" in run["inputs"] else "bulk", "reference")
+    sources = ", ".join(run["inputs"][part]["source"] for part in parts)
     paths = [PurePath(text) for text in [*sources.split(", "), *map(str, run["settings"].values())]]
     absolute = [path for path in paths if path.is_absolute() and path.parent.name]
     folders = {str(folder) for path in absolute[:50] for folder in path.parents if folder.name}
@@ -119,10 +125,11 @@ def rewritten(record: Any, rewrite: Callable[[str], str]) -> Any:
     return rewrite(record) if isinstance(record, str) else record
 
 
-def _embedded(figure: Any) -> Any:
-    image = base64.b64encode(figure.to_bytes("svg", 200)).decode()
+def _embedded(figure: Any, suffix: str) -> Any:
+    image = base64.b64encode(figure.to_bytes(suffix, 200)).decode()
     width, height = np.round(120 * figure.get_size_inches()).astype(int)
-    return {"source": f"data:image/svg+xml;base64,{image}", "width": width, "height": height}
+    kind = "svg+xml" if suffix == "svg" else suffix
+    return {"source": f"data:image/{kind};base64,{image}", "width": width, "height": height}
 
 
 def _percent(share: float) -> str:

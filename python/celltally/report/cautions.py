@@ -6,10 +6,13 @@ from celltally.deconvolution.methods.base import FEW_GENES, POOR_FIT
 from celltally.plotting.sources import share_intervals
 from celltally.results.result import Result
 
+from .spots import SPOT_CAUTIONS
+
 _MOST_ROWS, _MOST_NAMES = 10, 30
 _NOTABLE_CORRELATION = -0.3
 _MEANINGS = {
     "empty": "All values are zero or missing.",
+    "few counts": "So few molecules were counted that the fractions lean on those around.",
     "not converged": "The fit stopped before it settled, so the fractions are rough.",
     "largely unexplained": (
         "Much of the RNA is from cells that the reference lacks. The fractions describe the rest."
@@ -60,6 +63,8 @@ def standing_cautions(result: Result) -> list[str]:
         cautions.append("The reference is one sample, so it cannot show how donors differ.")
     if share_intervals(result) is None:
         cautions.append("These estimates come without intervals.")
-    if result.run["settings"]["method"] != "joint":
+    if result.run.get("command") == "spots":
+        cautions += SPOT_CAUTIONS
+    elif result.run["settings"]["method"] != "joint":
         cautions.append("This method returns fractions even for the wrong tissue.")
     return cautions

@@ -26,9 +26,8 @@ def describe_methods(run: Record, result: Result) -> tuple[str, list[str]]:
     reference, bulk = inputs["reference"], counted(inputs["bulk"]["samples"], "bulk RNA-seq sample")
     sentences = [
         f"The cell type composition of {bulk} was estimated with celltally {run['version']}.",
-        _reference(reference),
+        *describe_reference(reference, settings),
         _sizes(reference, settings),
-        *_revisions(settings),
         *_genes(inputs, settings),
         *_METHODS[settings["method"]](settings, result),
     ]
@@ -40,6 +39,11 @@ def describe_methods(run: Record, result: Result) -> tuple[str, list[str]]:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def describe_reference(reference: Record, settings: Record) -> list[str]:
+    """What it held, and which types the run left out or pooled."""
+    return [_reference(reference), *_revisions(settings)]
 
 
 def _reference(reference: Record) -> str:

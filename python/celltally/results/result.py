@@ -8,6 +8,7 @@ import pandas as pd
 import celltally
 from celltally._utils.arrays import PathLike
 from celltally._utils.errors import InputError
+from celltally.io.output.atomic import located
 from celltally.io.output.table_folder import read_tables, writing_tables
 
 _BY_SAMPLE = ("fractions", "rna_fractions", "total_rna_fractions", "samples")
@@ -26,6 +27,7 @@ class Result:
     rna_intervals: pd.DataFrame | None = None  # as `intervals`, for the shares of RNA
     # Samples by types and, last, "unexplained": shares of all the RNA.
     total_rna_fractions: pd.DataFrame | None = None
+    images: dict[str, bytes] = field(default_factory=dict)  # of spots' tissue: PNG by file name
 
     @property
     def fractions(self) -> pd.DataFrame:
@@ -65,6 +67,8 @@ class Result:
         intervals = {"intervals": self.intervals, "rna_intervals": self.rna_intervals}
         tables |= self.tables | {name: rows for name, rows in intervals.items() if rows is not None}
         with writing_tables(folder, tables, self.run) as draft:
+            for name, png in self.images.items():
+                (draft / name).write_bytes(png)
             if report:  # by its public name, since the report builds on this package
                 celltally.write_report(self, draft / "report.html")
 
@@ -79,7 +83,9 @@ class Result:
             if table is not None:
                 table.columns.name = "cell_type"
         intervals, rna_intervals = tables.pop("intervals", None), tables.pop("rna_intervals", None)
-        return cls(rna, cells, samples, intervals, run, tables, rna_intervals, total)
+        named = set(tables["sections"]["image"]) if "sections" in tables else ()
+        images = {f.name: f.read_bytes() for f in located(folder).iterdir() if f.name in named}
+        return cls(rna, cells, samples, intervals, run, tables, rna_intervals, total, images)
 
     def __repr__(self) -> str:
         what, shown = "cells", self.cell_fractions

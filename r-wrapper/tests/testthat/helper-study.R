@@ -87,3 +87,15 @@ saved <- function(name) {
   need(has_engine(), "the engine")
   readRDS(testthat::test_path("version1", paste0(name, ".rds")))
 }
+
+# Eighty spots of six cells each, on a grid of ten by eight.
+toy_section <- function() {
+  names <- paste0("spot", 1:80)
+  members <- Matrix::sparseMatrix(1:480, rep(1:80, each = 6), x = 1, dimnames = list(NULL, names))
+  types <- study()$cell_labels$cell_type[1:480]
+  list(
+    counts = study()$cells[, 1:480] %*% members,
+    places = data.frame(x = rep(35 * 1:10, 8), y = rep(35 * 1:8, each = 10), row.names = names),
+    truth = unclass(table(rep(1:80, each = 6), types, dnn = NULL)) / 6
+  )
+}

@@ -35,7 +35,11 @@ test_that("every figure of the engine is drawn", {
   on_cells <- function(f, ...) f(study()$cells, "cell_type", "donor", study()$cell_labels, ...)
   sheet <- study()$sheet
   validation <- suppressMessages(on_cells(validate_reference, methods = "nnls", n_mixtures = 12))
+  need_packages("SeuratObject")
+  section <- with(toy_section(), SeuratObject::CreateSeuratObject(counts, meta.data = places))
+  spots <- suppressMessages(deconvolve_spots(section, reference))
   arguments <- suppressMessages(list(
+    spot_fractions = list(spots), spot_types = list(spots),
     composition = list(result), intervals = list(result), diagnostics = list(result),
     by_group = list(result, sheet = sheet, group = "group"),
     by_trait = list(result, sheet = sheet, trait = "age"),

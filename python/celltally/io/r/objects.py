@@ -50,6 +50,16 @@ def _as_r_object(source: Any) -> RObject:
     return RObject(*open_in_r(source))
 
 
+def held_in_r(source: Any) -> Any:
+    """An .rds file or rpy2 object opened once, for several readers. Any other source as it is."""
+    return _as_r_object(source) if is_r_source(source) else source
+
+
+def read_r_layout(source: Any, layer: str | None) -> Description | None:
+    """The coordinates, sections and images of an R object's spots, if it has any."""
+    return _as_r_object(source).describe_cells(layer)["layout"]()
+
+
 def open_r_cells(source: Any, layer: str | None = None) -> Dataset:
     """The data set in an R object. For a Seurat object, `layer` names the assay."""
     held = _as_r_object(source)

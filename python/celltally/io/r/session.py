@@ -51,7 +51,8 @@ def _start_r() -> tuple[Any, Any]:
         ) from None
     base = rinterface.baseenv
     code = base["new.env"](parent=base)
-    base["sys.source"](str(Path(_core.__file__).with_name("extract.R")), code)
+    for file in ("extract.R", "extract_spots.R"):
+        base["sys.source"](str(Path(_core.__file__).with_name(file)), code)
     code["attempt"] = rinterface.evalr(_ATTEMPT, envir=code)
     return rinterface, code
 

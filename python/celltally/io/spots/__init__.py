@@ -1,0 +1,1 @@
+"""Spatial spots from files and objects: their counts, places and tissue images."""
