@@ -44,13 +44,14 @@ outputs:
         - pandas >=2.2
         - pillow >=10
         - psutil >=5.9
-        - pyarrow >=15
+        - pyarrow >=16.1
         - python-calamine >=0.6
         - python-isal >=1.6
         - scipy >=1.12
         - statsmodels >=0.14
         - threadpoolctl >=3.2
         - tqdm >=4.66
+        - xlsxwriter >=3.1
         # for `celltally serve`
         - flask >=3.1
         - waitress >=3

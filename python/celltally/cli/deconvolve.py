@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from celltally._utils.decisions import note
+from celltally._utils.options import take
 from celltally.deconvolution.methods import DEFAULT_METHOD, METHOD_OPTIONS, METHODS
 from celltally.deconvolution.pipeline import deconvolve
 from celltally.reference.opening import load_reference
@@ -12,7 +13,7 @@ from .arguments import (
     add_options,
     add_reference_arguments,
 )
-from .outcomes import require_fractions
+from .outcomes import add_workbook, require_fractions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", required=True, metavar="DIR", help="the folder for the results")
     add("--report", action="store_true", help="also write report.html: figures, warnings, methods")
+    add_workbook(parser)
     described = "; ".join(f"{name} is {summary}" for name, summary in METHODS.items())
     add("--method", choices=METHODS, help=f"{described}. Default: {DEFAULT_METHOD}.")
     add_options(parser, deconvolve, "verbatim")
@@ -38,10 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> None:
-    out, bulk, report = options.pop("out"), options.pop("bulk"), options.pop("report", False)
+    out, bulk = options.pop("out"), options.pop("bulk")
+    extras = take(options, "report", "workbook")
     reference = load_reference(options.pop("reference"), options)
     result = deconvolve(bulk[0] if len(bulk) == 1 else bulk, reference, **options)
-    result.save(out, report=report)
+    result.save(out, **extras)
     require_fractions(result, out)
     fitted, n_types = len(result.rna_fractions.dropna()), result.rna_fractions.shape[1]
     note(f"wrote {out}: {n_types} cell types in {fitted:,} of {len(result.samples):,} samples")

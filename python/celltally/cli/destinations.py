@@ -6,7 +6,7 @@ from typing import Any
 
 from celltally._utils.errors import InputError
 from celltally.io.output.atomic import check_file, check_folder, located
-from celltally.io.output.ownership import REPORT
+from celltally.io.output.ownership import REPORT, WORKBOOK
 
 # A flag's placeholder, DIR or FILE, tells which of the two it takes.
 _OUTPUT_FLAGS = ("out", "diagnostics", "markers", "data")
@@ -21,7 +21,7 @@ USUAL_FILES = {
     "validate": ("pairs.tsv", "types.tsv", "overall.tsv", "confusion.tsv"),
     "simulate": ("bulk.tsv", "truth.tsv", "rna_truth.tsv", "samples.tsv"),
 }
-_FILES_BY_SWITCH = {"report": REPORT}
+_FILES_BY_SWITCH = {"report": REPORT, "workbook": WORKBOOK}
 
 
 def check_destinations(

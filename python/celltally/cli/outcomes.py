@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from celltally._utils.decisions import is_silent, note
-from celltally._utils.errors import listing
+from celltally._utils.errors import InputError, listing
 
 
 class NoFractionsError(Exception):
@@ -24,13 +24,21 @@ def add_estimate_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("estimate", metavar="RESULT", help=about)
 
 
+def add_workbook(parser: argparse.ArgumentParser) -> None:
+    about = "also write results.xlsx: the tables in one workbook, where names stay text"
+    parser.add_argument("--workbook", action="store_true", help=about)
+
+
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", help="also write the tables and figures here")
+    add_workbook(parser)
 
 
 def deliver(analyse: Callable[..., Any], options: dict[str, Any], *figures: str) -> None:
     """Run an analysis and print it. With `out`, save it with these figures of `plotting`."""
-    out = options.pop("out", None)
+    out, workbook = options.pop("out", None), options.pop("workbook", False)
+    if workbook and out is None:
+        raise InputError("`workbook` needs `out`, the folder to write it in")
     outcome = analyse(**options)
     if out is None or not is_silent():
         print(outcome)
@@ -39,5 +47,5 @@ def deliver(analyse: Callable[..., Any], options: dict[str, Any], *figures: str)
 
         drawn = {name: plot(name, outcome) for name in figures}
         files = {f"{name}.{kind}": drawn[name] for name in drawn for kind in ("png", "pdf")}
-        outcome.save(out, figures=files)
+        outcome.save(out, figures=files, workbook=workbook)
         note(f"wrote {out}")

@@ -9,6 +9,7 @@ import pandas as pd
 from celltally import _core
 from celltally._utils.arrays import Flags, PathLike
 from celltally._utils.errors import InputError, listing
+from celltally._utils.notebook import html_view
 from celltally._utils.options import check_options, options_of, passes_on
 from celltally._utils.threads import using_threads, workers
 from celltally.io.output.atomic import replacing_file
@@ -29,6 +30,10 @@ class Signature:
         parts = {"mean": self.mean, "std": self.std}
         columns = {f"{name}_{part}": parts[part][name] for name in self.mean for part in parts}
         return pd.DataFrame(columns)
+
+    def _repr_html_(self) -> str:
+        title = f"Signature of {len(self.mean):,} genes for {self.mean.shape[1]:,} cell types"
+        return html_view(title, "Mean expression:", self.mean)
 
     def save(self, path: PathLike) -> None:
         """Write the table that the original program reads."""

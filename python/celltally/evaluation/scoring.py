@@ -44,6 +44,9 @@ class Score(Outcome):
             f"{100 * overall['rmse']:.1f} percentage points."
         )
 
+    def _view(self) -> tuple[Any, ...]:
+        return "Errors in percentage points", *map(as_points, (self.overall, self.types))
+
 
 def score(
     estimate: Any,
@@ -95,11 +98,14 @@ def overall_errors(pairs: pd.DataFrame, types: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame([errors], columns=["samples", "rmse", "mad", "r"])
 
 
-def in_points(table: pd.DataFrame) -> str:
-    """A table of scores as text, with shares and errors in percent."""
+def as_points(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of scores with shares and errors in percent, rounded for show."""
     shares = table.columns.intersection(["mean_truth", "rmse", "mad", "bias", "relative_error"])
-    shown = table.assign(**(100 * table[shares]).round(1)).round({"r": 2})
-    return shown.to_string(index=False, na_rep="")
+    return table.assign(**(100 * table[shares]).round(1)).round({"r": 2})
+
+
+def in_points(table: pd.DataFrame) -> str:
+    return as_points(table).to_string(index=False, na_rep="")
 
 
 def _errors(pairs: pd.DataFrame) -> dict[str, float]:

@@ -49,6 +49,9 @@ class Simulation(Outcome):
     samples: pd.DataFrame  # per mixture: donor, cells
     unit: str  # of the bulk, as `deconvolve` takes it
 
+    def _view(self) -> tuple[Any, ...]:
+        return repr(self), "Percent of cells:", (100 * self.truth).round(1)
+
     def __repr__(self) -> str:
         return (
             f"{len(self.truth):,} mixtures of {self.truth.shape[1]} cell types from "

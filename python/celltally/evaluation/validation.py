@@ -33,7 +33,7 @@ from celltally.results.saved import Outcome
 
 from .folds import Fold, has_one_donor, in_halves, plan_folds
 from .mixing import Mixtures, check_room, random_shares, whole_number
-from .scoring import errors_by_type, in_points, overall_errors
+from .scoring import as_points, errors_by_type, in_points, overall_errors
 from .verdict import graded, sentences
 
 _FEWEST_PER_DONOR = 3
@@ -53,10 +53,16 @@ class Validation(Outcome):
     confusion: pd.DataFrame  # method, cell_type, read_as, share: how a pure sample is read
     verdict: str  # a few plain sentences on the first method
 
+    def _view(self) -> tuple[Any, ...]:
+        tables = map(as_points, (self.overall, self._first_method()))
+        return "Errors on donors left out, in percentage points", *tables, self.verdict
+
     def __repr__(self) -> str:
+        return f"{in_points(self.overall)}\n\n{in_points(self._first_method())}\n\n{self.verdict}"
+
+    def _first_method(self) -> pd.DataFrame:
         first = self.types[self.types["method"] == self.overall["method"].iloc[0]]
-        shown = first[["method", "cell_type", "rmse", "bias", "r", "confused_with", "verdict"]]
-        return f"{in_points(self.overall)}\n\n{in_points(shown)}\n\n{self.verdict}"
+        return first[["method", "cell_type", "rmse", "bias", "r", "confused_with", "verdict"]]
 
 
 def validate(

@@ -13,6 +13,7 @@ from celltally import _core
 from celltally._utils.arrays import Flags, Floats, PathLike
 from celltally._utils.decisions import note, recording
 from celltally._utils.errors import InputError, check_choice, check_kind, listing
+from celltally._utils.notebook import html_view
 from celltally._utils.options import (
     CltsModel,
     LabelColumn,
@@ -289,6 +290,9 @@ class Reference:
             note(f"left out {listing(discordant)}: size correlation under {min_correlation}")
         self.settings = replace(self.settings, baseline=self.clts.baseline)
         return self.with_moments(kept)
+
+    def _repr_html_(self) -> str:
+        return html_view(repr(self), self.summary(), decisions=self.decisions)
 
     def __repr__(self) -> str:
         rows = "profiles" if self.moments.kind == "profiles" else "cells"

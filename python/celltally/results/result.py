@@ -1,7 +1,7 @@
 """The answer for a cohort, and the folder that holds it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -9,7 +9,13 @@ import celltally
 from celltally._utils.arrays import PathLike
 from celltally._utils.errors import InputError
 from celltally.io.output.atomic import located
+from celltally.io.output.ownership import WORKBOOK
 from celltally.io.output.table_folder import read_tables, writing_tables
+
+from .exports import as_anndata, result_view, write_result_workbook
+
+if TYPE_CHECKING:
+    from anndata import AnnData
 
 _BY_SAMPLE = ("fractions", "rna_fractions", "total_rna_fractions", "samples")
 
@@ -46,13 +52,40 @@ class Result:
             return [{}] if learned and kind == "cohort_bias" else []
         return [record["facts"] for record in self.run["records"] if record["kind"] == kind]
 
-    def save(self, folder: PathLike, *, report: bool = False) -> None:
+    def save(self, folder: PathLike, *, report: bool = False, workbook: bool = False) -> None:
         """Write the tables and run.json, whole or not at all.
 
         Args:
             folder: Where to. An earlier result there is replaced.
             report: Also write report.html, one page with the figures, warnings and methods.
+            workbook: Also write results.xlsx, as `to_excel` does.
         """
+        with writing_tables(folder, self._flat_tables(), self.run) as draft:
+            for name, png in self.images.items():
+                (draft / name).write_bytes(png)
+            if report:  # by its public name, since the report builds on this package
+                celltally.write_report(self, draft / "report.html")
+            if workbook:
+                self.to_excel(draft / WORKBOOK)
+
+    def to_excel(self, path: PathLike) -> None:
+        """Write the tables as one workbook, in which names such as 01 or SEPT2 stay text.
+
+        Args:
+            path: The file to write, ending in .xlsx.
+        """
+        write_result_workbook(path, self._flat_tables(), self.run)
+
+    def to_anndata(self, *, rna: bool = False) -> "AnnData":
+        """Samples by types, with `samples` as obs, and each table of shares or bounds as a layer.
+
+        Args:
+            rna: Put shares of RNA in X. They are there anyway if there are no shares of cells.
+        """
+        return as_anndata(self, rna)
+
+    def _flat_tables(self) -> dict[str, pd.DataFrame]:
+        """Every table under its file's name, with the samples' names as a column."""
         by_sample = (
             self.cell_fractions,
             self.rna_fractions,
@@ -66,11 +99,7 @@ class Result:
         }
         intervals = {"intervals": self.intervals, "rna_intervals": self.rna_intervals}
         tables |= self.tables | {name: rows for name, rows in intervals.items() if rows is not None}
-        with writing_tables(folder, tables, self.run) as draft:
-            for name, png in self.images.items():
-                (draft / name).write_bytes(png)
-            if report:  # by its public name, since the report builds on this package
-                celltally.write_report(self, draft / "report.html")
+        return tables
 
     @classmethod
     def load(cls, folder: PathLike) -> "Result":
@@ -92,6 +121,9 @@ class Result:
         if shown is None:
             what, shown = "RNA", self.rna_fractions
         return f"Shares of {what} by {self.run['settings']['method']}\n{shown.round(3)}"
+
+    def _repr_html_(self) -> str:
+        return result_view(self)
 
 
 def _indexed(table: pd.DataFrame | None) -> Any:

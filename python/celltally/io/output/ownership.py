@@ -6,7 +6,7 @@ from pathlib import Path
 
 MANIFEST = "run.json"
 JOURNAL = ".celltally-moving.json"  # stands in for the manifest while files are moved one by one
-REPORT = "report.html"
+REPORT, WORKBOOK = "report.html", "results.xlsx"
 _REPORT_TITLE = "\N{MIDDLE DOT} celltally</title>".encode()
 _VIEW_SUFFIXES = (
     ".html",
