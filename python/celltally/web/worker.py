@@ -4,12 +4,15 @@ import multiprocessing
 import shutil
 import signal
 import tempfile
+import threading
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from tqdm import tqdm
 
 from celltally._utils.decisions import logger, recording
 from celltally._utils.errors import InputError
@@ -91,6 +94,7 @@ class Worker:
 def _serve(pipe: Any, scratch: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the server too, which ends this
     tempfile.tempdir = str(scratch)  # a killed task cannot delete its own temporary files
+    tqdm.set_lock(threading.RLock())  # nor the semaphore that tqdm would make
     with suppress(EOFError, ConnectionError):  # the server is gone
         while True:
             task, arguments = pipe.recv()
