@@ -6,6 +6,9 @@ association_layers <- function(drawn) {
   marks <- if (is.numeric(drawn$data$value)) {
     list(
       dots(count, filled, shape = 21),
+      if (!is.null(drawn$data[["upper"]])) {
+        ggplot2::geom_ribbon(ggplot2::aes(ymin = .data$lower, ymax = .data$upper), alpha = 0.2)
+      },
       ggplot2::geom_line(data = drawn$fit, colour = ink, linewidth = 0.4)
     )
   } else {
@@ -17,7 +20,7 @@ association_layers <- function(drawn) {
     )
   }
   c(marks, list(
-    ggplot2::aes(.data$value, .data$adjusted),
+    ggplot2::aes(.data$value, pmin(pmax(.data$adjusted, 0), 1)),
     type_scale(drawn, "fill"),
     share_scale("y"),
     panels(drawn, "cell_type"),

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
+from scipy import stats
 
 import celltally as ct
 from celltally._utils.decisions import recording
@@ -156,6 +157,28 @@ def test_the_figures_show_the_numbers_of_the_analyses(figures, toy, toy_referenc
     assert set(figures["type_tree"].data["cell_type"].dropna()) == set(toy_reference.cell_types)
     flipped = figures["fold_changes"].data["flipped"].sum()
     assert len(figures["fold_changes"].axes[0].collections[2].get_offsets()) == flipped > 0
+
+
+def test_the_band_is_the_textbook_s_and_nothing_leaves_the_range_of_a_share():
+    x = np.array([0.0, 1, 2, 3, 4, 9])
+    share = np.array([0.6, 0.3, 0.2, 0.02, 0.01, 0.0])
+    table = pd.DataFrame({"falling": share, "rising": 1 - share}, list("abcdef"))
+    sheet = pd.DataFrame({"dose": x, "age": [9, 1, 8, 0, 7, 0]}, table.index)
+    figure = ct.plotting.association(ct.associate(table, sheet, trait="dose"))
+    fit = stats.linregress(x, 100 * share)
+    at, drawn = figure.axes[0].collections[-1].get_paths()[0].vertices.T
+    reach = stats.t.ppf(0.975, 4) * fit.stderr * np.sqrt(x.var() + (at - x.mean()) ** 2)
+    band = np.clip(fit.intercept + fit.slope * at + np.outer([-1, 1], reach), 0, 100)
+    assert np.isclose(drawn, band).any(axis=0).all() and np.isclose(drawn, band).any(axis=1).all()
+    assert fit.intercept + 9 * fit.slope < 0 <= np.nanmin(figure.axes[0].lines[0].get_ydata())
+
+    adjusted = ct.associate(table, sheet, trait="dose", covariates="age")
+    assert adjusted.data["adjusted"].min() < 0
+    figure = ct.plotting.association(adjusted)
+    assert figure.data[["fitted", "lower", "upper"]].stack().between(0, 1).all()
+    for axes in figure.axes:
+        dots = np.concatenate([marks.get_offsets() for marks in axes.collections[:-1]])
+        assert len(dots) == 6 and np.ptp([0, 100, *dots[:, 1], *axes.get_ylim()]) == 100
 
 
 def test_a_refused_sample_is_marked_and_does_not_thin_the_bars():

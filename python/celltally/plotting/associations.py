@@ -1,24 +1,28 @@
 """Fractions beside a sample sheet's groups or traits, with the tests that `associate` makes."""
 
+from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cbook import boxplot_stats
+from numpy.polynomial import Polynomial
 
+from celltally._utils.arrays import Floats
 from celltally._utils.errors import InputError
 from celltally._utils.options import Column, Columns, Table, Types, as_names
 from celltally.stats.association import Association, associate
 
 from . import canvas
 from .canvas import Plot
-from .colors import INK
+from .colors import INK, MUTED
 from .sources import Colors, as_result, load, shares, type_colors
 from .text import label, labels
 
 _MOST_EFFECTS = 3  # lines above a panel
+_STEPS = 100  # along a fitted line
 
 
 def by_group(
@@ -29,8 +33,11 @@ def by_group(
     covariates: Columns | None = None,
     categorical: Columns | None = None,
     control: str | None = None,
+    subject: Column | None = None,
+    missing: Annotated[Iterable[str], "VALUE"] = (),
     cell_types: Types | None = None,
     rna: bool = False,
+    compositional: bool = False,
     colors: Colors = None,
 ) -> Plot:
     """A box plot for each type, with each group's difference from the control.
@@ -42,12 +49,21 @@ def by_group(
         covariates: Columns to adjust for.
         categorical: Covariates whose numbers are names of groups.
         control: The group that the others are compared with.
+        subject: The column that tells which samples come from one person or animal.
+        missing: The sheet's own codes for a missing value.
         cell_types: The types to show and test.
         rna: Use shares of RNA, not of cells.
+        compositional: Test log ratios. The figure still shows shares.
         colors: Colours by type, in place of the palette's.
     """
     groups = [group, *as_names(categorical)]
-    options = {"trait": group, "covariates": covariates, "categorical": groups, "control": control}
+    options: dict[str, Any] = {
+        "trait": group,
+        "covariates": covariates,
+        "categorical": groups,
+        "control": control,
+    }
+    options |= {"subject": subject, "missing": missing, "compositional": compositional}
     try:
         return _test_and_draw(result, sheet, rna, colors, cell_types=cell_types, **options)
     except InputError as fault:
@@ -61,11 +77,14 @@ def by_trait(
     trait: Column,
     covariates: Columns | None = None,
     categorical: Columns | None = None,
+    subject: Column | None = None,
+    missing: Annotated[Iterable[str], "VALUE"] = (),
     cell_types: Types | None = None,
     rna: bool = False,
+    compositional: bool = False,
     colors: Colors = None,
 ) -> Plot:
-    """A scatter plot for each type, with the fitted line and its slope.
+    """A scatter plot for each type, with the fitted line, its 95% band and its slope.
 
     Args:
         result: A Result or its folder.
@@ -73,11 +92,15 @@ def by_trait(
         trait: The column of `sheet` that holds the trait.
         covariates: Columns to adjust for.
         categorical: Covariates whose numbers are names of groups.
+        subject: The column that tells which samples come from one person or animal.
+        missing: The sheet's own codes for a missing value.
         cell_types: The types to show and test.
         rna: Use shares of RNA, not of cells.
+        compositional: Test log ratios. The figure still shows shares.
         colors: Colours by type, in place of the palette's.
     """
-    options = {"trait": trait, "covariates": covariates, "categorical": categorical}
+    options: dict[str, Any] = {"trait": trait, "covariates": covariates, "categorical": categorical}
+    options |= {"subject": subject, "missing": missing, "compositional": compositional}
     return _test_and_draw(result, sheet, rna, colors, cell_types=cell_types, **options)
 
 
@@ -100,7 +123,7 @@ def association(association: Any, *, colors: Colors = None) -> Plot:
     names = tested.table["cell_type"]
     sums = names[names.isin(list(tested.run["settings"].get("sums") or ()))]
     own = type_colors(names.drop(sums.index), tested.run, colors)
-    return _draw(tested, title, dict.fromkeys(sums, "#8c8c8c") | own)
+    return _draw(tested, title, dict.fromkeys(sums, MUTED) | own)
 
 
 def _draw(tested: Association, title: str, colors: dict[str, str]) -> Plot:
@@ -108,13 +131,15 @@ def _draw(tested: Association, title: str, colors: dict[str, str]) -> Plot:
     if tested.covariates:
         title = title.replace("Share", "Adjusted share")
         x += f"\nadjusted for {label(', '.join(tested.covariates), 50, 2)}"
+    if not tested.data["adjusted"].between(0, 1).all():
+        x += "\ntriangles: adjusted to below 0% or above 100%"
     if tested.continuous:
         plot, panels = canvas.panels(types, x, title, height=2.0)
     else:
         levels = [tested.tests["control"].iloc[0], *tested.tests["level"].unique()]
         if len(levels) > canvas.MOST_GROUPS:
             raise InputError(f"{tested.trait!r} has {len(levels):,} groups, too many to draw")
-        names, width = labels(levels, 20), max(1.75, 0.5 + 0.25 * len(levels))
+        names, width = labels(levels, 18, lines=2), max(1.75, 0.5 + 0.25 * len(levels))
         room = (width - 0.45) / len(levels)
         height = 1.7 + 0.1 * min(len(levels), 4) + canvas.column_names_height(names, room)
         plot, panels = canvas.panels(types, x, title, width=width, height=height)
@@ -125,23 +150,33 @@ def _draw(tested: Association, title: str, colors: dict[str, str]) -> Plot:
         else:
             _boxes(axes, data, levels, colors[name])
             canvas.name_columns(axes, names, room)
+        axes.set_ylim(*np.clip(axes.get_ylim(), 0, 100))
         canvas.remark(axes, _effects(tests, tested))
-    return canvas.finish(plot, tested.data, colors)
+    curve = tested.data.filter(["fitted", "lower", "upper"]).clip(0, 1)
+    return canvas.finish(plot, tested.data.assign(**curve), colors)
 
 
 def _line(axes: Axes, data: pd.DataFrame, color: str) -> None:
+    """The model's line and its 95% band, cut where they leave the range of a share."""
     x, y = data["value"].to_numpy(float), 100 * data["adjusted"].to_numpy()
-    canvas.points(axes, x, y, color)
-    ends = np.array([x.min(), x.max()])
+    _samples(axes, x, y, color)
+    steps = np.linspace(x.min(), x.max(), _STEPS)
     # The line is fitted to shares, also when the test was of log ratios.
-    slope = np.polyfit(x - x.mean(), 100 * data.get("fitted", data["adjusted"]), 1)[0]
-    axes.plot(ends, y.mean() + slope * (ends - x.mean()), color=INK, lw=1, zorder=4)
+    line = Polynomial.fit(x, 100 * data.get("fitted", data["adjusted"]), 1)(steps)
+    axes.plot(steps, np.where(np.abs(line - 50) <= 50, line, np.nan), color=INK, lw=1, zorder=4)
+    if "upper" in data:  # version 0.1.0 saved no band
+        # The square of a linear model's half-width is a parabola in the trait.
+        squares = (100 * (data["upper"] - data["fitted"])) ** 2
+        parabola = Polynomial.fit(x, squares, min(len(np.unique(x)) - 1, 2))
+        reach = np.sqrt(parabola(steps).clip(0))
+        band = np.clip([line - reach, line + reach], 0, 100)
+        axes.fill_between(steps, *band, color=INK, alpha=0.18, lw=0, zorder=3.5)
 
 
 def _boxes(axes: Axes, data: pd.DataFrame, levels: list[str], color: str) -> None:
     x, y = pd.Index(levels).get_indexer(data["value"]), 100 * data["adjusted"].to_numpy()
     # Not Axes.boxplot, which makes Matplotlib choose a backend for the whole process.
-    stats = pd.DataFrame(boxplot_stats([y[x == place] for place in range(len(levels))]))
+    stats = pd.DataFrame(boxplot_stats([y[x == at].clip(0, 100) for at in range(len(levels))]))
     at, line = stats.index, partial(axes.vlines, color=INK, lw=0.6, zorder=4)
     line(at, stats["whislo"], stats["q1"])
     line(at, stats["q3"], stats["whishi"])
@@ -149,12 +184,22 @@ def _boxes(axes: Axes, data: pd.DataFrame, levels: list[str], color: str) -> Non
     axes.hlines(stats["med"], at - 0.3, at + 0.3, color=INK, lw=1.3, zorder=4)
     axes.use_sticky_edges = False
     axes.set_xlim(-0.5, len(levels) - 0.5)
-    canvas.points(axes, x + np.random.default_rng(0).uniform(-0.22, 0.22, len(x)), y, color)
+    _samples(axes, x + np.random.default_rng(0).uniform(-0.22, 0.22, len(x)), y, color)
+
+
+def _samples(axes: Axes, x: Floats, y: Floats, color: str) -> None:
+    """Adjusting for covariates can take a share out of range. It is then drawn at the edge."""
+    inside = (y >= 0) & (y <= 100)
+    canvas.points(axes, x[inside], y[inside], color, **canvas.UNCLIPPED)
+    for beyond, marker in ((y < 0, "v"), (y > 100, "^")):
+        if beyond.any():
+            at_edge = x[beyond], y[beyond].clip(0, 100)
+            canvas.points(axes, *at_edge, color, marker=marker, s=12, **canvas.UNCLIPPED)
 
 
 def _effects(tests: pd.DataFrame, tested: Association) -> str:
     """In percentage points or log2 fold, with the 95% interval."""
-    p_name = "adjusted p" if len(tested.table) > 1 else "p"
+    p_name = "adj. p" if len(tested.table) > 1 else "p"
     unit, scale = ("log2 fold", 1) if tested.compositional else ("points", 100)
     tests = tests.assign(**scale * tests[["effect", "lower", "upper"]])
     if tests["p_adjusted"].isna().all():

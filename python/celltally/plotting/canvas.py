@@ -113,7 +113,7 @@ def panels(
         width, height = max(width, 3.0), height + 0.9
     titles = labels(names, int(13 * width), lines=3)
     height += LINE * max(title.count("\n") for title in titles)
-    plot = new_plot(columns * width + 0.3, rows * height + 0.3)
+    plot = new_plot(columns * width + 0.3, rows * height + 0.3 + LINE * x.count("\n"))
     grid = plot.add_gridspec(rows, columns)
     made = [style(plot.add_subplot(grid[number])) for number in range(len(names))]
     for axes, name, title in zip(made, names, titles, strict=True):
@@ -203,4 +203,4 @@ def remark(axes: Axes, text: str) -> None:
         color=MUTED,
     )
     lines = text.count("\n") + 1
-    axes.set_title(axes.get_title(), fontsize=SIZE, color=INK, y=1, pad=6 + 8 * lines)
+    axes.set_title(axes.get_title(), fontsize=SIZE, color=INK, y=1, pad=7 + 8 * lines)

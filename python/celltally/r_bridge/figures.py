@@ -81,7 +81,7 @@ def _with_children(figure: Plot) -> list[Any]:
 
 def _fitted_line(panel: tuple[str, Axes]) -> pd.DataFrame:
     cell_type, axes = panel
-    line = pd.DataFrame(axes.lines[0].get_xydata(), columns=["value", "adjusted"])
+    line = pd.DataFrame(axes.lines[0].get_xydata(), columns=["value", "adjusted"]).dropna()
     return line.assign(adjusted=line["adjusted"] / 100, cell_type=cell_type)
 
 

@@ -76,11 +76,12 @@ def _sheet(uploads: Uploads) -> Path | None:
 def _shown(tested: Association) -> dict[str, Any]:
     """The table of effects as text, under a sentence that says what they are."""
     table = tested.table
-    effect, lower, upper = (_text(100 * table[name]) for name in ("effect", "lower", "upper"))
+    change, scale = ("log2 fold", 1) if tested.compositional else ("Change", 100)
+    effect, lower, upper = (_text(scale * table[name]) for name in ("effect", "lower", "upper"))
     columns = {
         "Cell type": table["cell_type"],
         **({} if tested.continuous else {"Group": table["level"]}),
-        "Change": effect,
+        change: effect,
         "95% interval": (lower + " to " + upper).where(table["lower"].notna(), "not tested"),
         "p": _text(table["p_value"]),
         "Adjusted p": _text(table["p_adjusted"]),

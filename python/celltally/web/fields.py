@@ -101,6 +101,14 @@ COMPARISON = _fields(
     sheet=Field("file", "Sheet of groups", "A table with a row per sample and a column per trait."),
     trait=Field("list", "Column to compare by", "Groups, or a number.", {"": "Choose…"}),
     control=Field("list", "Control group", choices={"": "By its name, or the first"}),
+    subject=Field(
+        "list", "Subject column", "For several samples of one person or animal.", {"": "None"}
+    ),
+    compositional=Field(
+        "switch",
+        "Compare log ratios",
+        "A rise in one type then does not count as a fall in others.",
+    ),
     covariates=Field("columns", "Adjust for"),
     categorical=Field("columns", "Its numbers name groups"),
 )
