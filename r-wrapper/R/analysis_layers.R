@@ -2,10 +2,13 @@
 
 association_layers <- function(drawn) {
   count <- length(unique(drawn$data$sample))
-  filled <- ggplot2::aes(fill = .data$cell_type)
+  filled <- ggplot2::aes(
+    fill = .data$cell_type,
+    shape = I(ifelse(.data$adjusted < 0, 25, ifelse(.data$adjusted > 1, 24, 21)))
+  )
   marks <- if (is.numeric(drawn$data$value)) {
     list(
-      dots(count, filled, shape = 21),
+      dots(count, filled),
       if (!is.null(drawn$data[["upper"]])) {
         ggplot2::geom_ribbon(ggplot2::aes(ymin = .data$lower, ymax = .data$upper), alpha = 0.2)
       },
@@ -14,7 +17,7 @@ association_layers <- function(drawn) {
   } else {
     spread <- ggplot2::position_jitter(0.22, 0, seed = 1)
     list(
-      dots(count, filled, shape = 21, position = spread),
+      dots(count, filled, position = spread),
       ggplot2::geom_boxplot(fill = NA, colour = ink, outliers = FALSE, width = 0.6, lwd = 0.25),
       axis_names(levels(drawn$data$value), drawn$width / drawn$columns - 0.4)
     )

@@ -38,15 +38,19 @@ intervals_layers <- function(drawn) {
   sparing <- ggplot2::guide_axis(check.overlap = TRUE)
   shared <- list(bounds, share_scale("x", guide = sparing), ggplot2::expand_limits(x = 0))
   if (length(samples) > 30) {
+    in_rows <- drawn$columns == 1
+    some <- function(data) data[data$drawn, ]
     return(c(shared, list(
-      ggplot2::aes(y = stats::ave(.data$fraction, .data$cell_type, FUN = ranks)),
-      ggplot2::geom_linerange(ggplot2::aes(colour = .data$cell_type), alpha = 0.4, na.rm = TRUE),
+      ggplot2::aes(y = .data$rank),
+      ggplot2::geom_linerange(ggplot2::aes(colour = .data$cell_type), some, na.rm = TRUE),
       ggplot2::geom_line(colour = ink, orientation = "y", linewidth = 0.4, na.rm = TRUE),
       type_scale(drawn, "colour"),
-      panels(drawn, "cell_type", "fixed", strip.position = "left"),
+      if (in_rows) panels(drawn, "cell_type", "fixed", strip.position = "left"),
+      if (!in_rows) panels(drawn, "cell_type", "free_x"),
       no_names("y"),
       ggplot2::theme(strip.text.y.left = ggplot2::element_text(angle = 0, hjust = 1)),
-      ggplot2::labs(x = drawn$x, y = paste(counted(length(samples)), "samples, ranked in each row"))
+      axis_titles(drawn),
+      if (in_rows) ggplot2::labs(y = paste(counted(length(samples)), "samples, ranked in each row"))
     )))
   }
   rows <- if (length(samples) == 1) "cell_type" else "sample"
@@ -59,8 +63,6 @@ intervals_layers <- function(drawn) {
     ggplot2::labs(x = drawn$x, y = NULL)
   ))
 }
-
-ranks <- function(x) rank(x, na.last = "keep", ties.method = "first")
 
 diagnostics_layers <- function(drawn) {
   status <- list(

@@ -241,7 +241,7 @@ def test_intervals_are_of_rna_where_cell_sizes_are_not_known():
     result = replace(result, cell_fractions=None, intervals=None, rna_intervals=result.intervals)
     figure = ct.plotting.intervals(result)
     assert figure.get_supxlabel().startswith("Share of RNA")
-    pd.testing.assert_frame_equal(figure.data, result.rna_intervals)
+    pd.testing.assert_frame_equal(figure.data.iloc[:, :5], result.rna_intervals)
 
 
 def test_the_heatmap_prefers_specific_genes_to_abundant_and_to_faint_ones():

@@ -19,7 +19,7 @@ from .text import SIZE, inches, label, labels
 _MOST_NAMED, _MOST_PANELS = 30, 20  # samples, and types
 _MOST_IN_PANEL, _MOST_IN_ROW = 50, 3  # intervals that can still be told apart
 
-Percent = dict[str, pd.DataFrame]  # by type: samples by fraction, lower and upper
+Percent = dict[str, pd.DataFrame]  # by type: samples by fraction, lower, upper, rank and drawn
 
 
 def intervals(
@@ -48,13 +48,15 @@ def intervals(
     data = data[data["sample"].isin(names) & data["cell_type"].isin(types)]
     if data["fraction"].isna().all():
         raise InputError("none of these samples has fractions; the column status says why")
-    percent = {
-        name: 100 * part.set_index("sample")[["fraction", "lower", "upper"]].reindex(names)
-        for name, part in data.groupby("cell_type")
-    }
-    draw = _named_panels if len(names) <= _MOST_NAMED else _ranked_panels
+    draw, most = _named_panels, _MOST_NAMED
     if len(names) == 1 or len(types) > _MOST_PANELS:
-        draw = _rows
+        draw, most = _rows, _MOST_IN_ROW
+    elif len(names) > _MOST_NAMED:
+        draw, most = _ranked_panels, _MOST_IN_PANEL
+    ranks = data.groupby("cell_type")["fraction"].rank(method="first") - 1
+    data = data.assign(rank=ranks, drawn=ranks.isin(_evenly(int(ranks.max()) + 1, most)))
+    in_percent = data.assign(**100 * data[["fraction", "lower", "upper"]]).set_index("sample")
+    percent = {name: part.reindex(names) for name, part in in_percent.groupby("cell_type")}
     title = f"{shares(result, rna)[1]}, with its 90% interval"
     return canvas.finish(draw({name: percent[name] for name in types}, colors, title), data, colors)
 
@@ -74,30 +76,30 @@ def _named_panels(percent: Percent, colors: dict[str, str], title: str) -> Plot:
 
 
 def _ranked_panels(percent: Percent, colors: dict[str, str], title: str) -> Plot:
-    count = next(iter(percent.values()))["fraction"].count()
-    caption, drawn = f"{count:,} samples, ranked", _evenly(count, _MOST_IN_PANEL)
-    if len(drawn) < count:
-        caption += f";\n{len(drawn)} have their interval drawn"
+    first = next(iter(percent.values()))
+    count, drawn = first["fraction"].count(), first["drawn"].sum()
+    caption = f"{count:,} samples, ranked"
+    caption += f";\n{drawn} have their interval drawn" if drawn < count else ""
     plot, panels = canvas.panels(list(percent), title, caption, height=2.2)
     for axes, (cell_type, part) in zip(panels, percent.items(), strict=True):
-        part = part.sort_values("fraction").head(count)
-        some, color = part.iloc[drawn], colors[cell_type]
-        canvas.style(axes, "x").hlines(drawn, some["lower"], some["upper"], color=color, lw=1.2)
-        if len(drawn) < count:
-            axes.plot(part["fraction"], range(count), color=INK, lw=0.6)
-        axes.plot(some["fraction"], drawn, "o", color=INK, ms=1.8, mew=0, **canvas.UNCLIPPED)
+        part, some = part.sort_values("rank"), _drawn(part)
+        ends = some["rank"], some["lower"], some["upper"]
+        canvas.style(axes, "x").hlines(*ends, color=colors[cell_type], lw=1.2)
+        if drawn < count:
+            axes.plot(part["fraction"], part["rank"], color=INK, lw=0.6)
+        axes.plot(some["fraction"], some["rank"], "o", color=INK, ms=1.8, mew=0, **canvas.UNCLIPPED)
         axes.set(yticks=[], xlim=(0, min(axes.get_xlim()[1], 100)))
     return plot
 
 
 def _rows(percent: Percent, colors: dict[str, str], title: str) -> Plot:
-    types, samples = labels(percent), next(iter(percent.values()))["fraction"].dropna().index
-    drawn = _evenly(len(samples), _MOST_IN_ROW)
+    types, first = labels(percent), next(iter(percent.values()))
+    samples, drawn = first["fraction"].dropna().index, _drawn(first)
     plot = canvas.new_plot(4.6 + inches(types), (0.12 + 0.05 * len(drawn)) * len(types) + 0.9)
     axes = canvas.style(plot.add_subplot(), "x")
     offsets = 0.25 * (np.arange(len(drawn))[::-1] - (len(drawn) - 1) / 2)
     for place, (cell_type, part) in enumerate(percent.items()):
-        _ranges(axes, place + offsets, part.sort_values("fraction").iloc[drawn], colors[cell_type])
+        _ranges(axes, place + offsets, _drawn(part), colors[cell_type])
     canvas.name_rows(axes, types)
     axes.set(xlabel=title, xlim=(0, min(axes.get_xlim()[1], 100)))
     heading = label(samples[0]) if len(samples) == 1 else f"{len(samples)} samples, ranked by row"
@@ -105,6 +107,10 @@ def _rows(percent: Percent, colors: dict[str, str], title: str) -> Plot:
         heading = f"The highest, middle and lowest of {len(samples):,} samples"
     axes.set_title(heading, size=SIZE, color=INK)
     return plot
+
+
+def _drawn(part: pd.DataFrame) -> pd.DataFrame:
+    return part[part["drawn"]].sort_values("rank")
 
 
 def _evenly(count: int, most: int) -> Any:
