@@ -47,6 +47,7 @@ outputs:
         - pyarrow >=16.1
         - python-calamine >=0.6
         - python-isal >=1.6
+        - hdf5plugin >=4.4
         - scipy >=1.12
         - statsmodels >=0.14
         - threadpoolctl >=3.2

@@ -36,6 +36,11 @@ def per_ten_thousand(counts):
     return (1e4 * counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
+def per_length(counts):
+    """As TPM is made: the counts cannot be recovered from it."""
+    return per_ten_thousand(dense(counts) / np.linspace(0.5, 4, counts.shape[1]))
+
+
 def assert_moments_of(moments, cells, sample="donor"):
     """The moments are those that pandas finds in an AnnData's X."""
     counts = pd.DataFrame(dense(cells.X), columns=cells.var_names)

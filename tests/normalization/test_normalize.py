@@ -9,6 +9,7 @@ import pytest
 from cell_fixtures import (
     LABELS,
     dense,
+    per_length,
     per_ten_thousand,
     small_cells,
     write_redeconv,
@@ -123,7 +124,7 @@ def test_cells_that_cannot_be_placed_get_no_values(cells, tmp_path):
 
 
 def test_given_sizes_restore_normalized_values(cells):
-    cells.X = per_ten_thousand(cells.X)
+    cells.X = per_length(cells.X)
     sizes = pd.Series({"B": 1, "NK/T": 2, "CD4+ T (naive)": 5})
     totals = ct.normalize(cells, **LABELS, cell_sizes=sizes).sum(axis=1)
     assert_close(totals / totals[0], sizes[cells.obs["cell_type"]])

@@ -52,7 +52,7 @@ def test_any_layout_block_size_and_thread_count(layout, seed, dtype, step, by_ce
     else:
         blocks = [Block(layout(counts[:, i : i + step]), first_gene=i) for i in range(0, 140, step)]
     with using_threads(threads):
-        assert_moments(accumulate(labelled(blocks, types, samples)), counts, types, samples)
+        assert_moments(accumulate(labelled(blocks, types, samples))[0], counts, types, samples)
 
 
 @pytest.mark.parametrize("layout", [sparse.csr_array, sparse.csc_array])
@@ -63,7 +63,9 @@ def test_unsorted_and_repeated_indices_add_before_squaring(layout, index_type):
     matrix.indices = np.array([2, 0, 2, 2, 1, 0, 1, 1, 1], index_type)
     before = matrix.indices.copy()
     types, samples = np.array(["a", "a", "b"]), np.array(["s"] * 3)
-    assert_moments(accumulate(labelled([Block(matrix)], types)), matrix.toarray(), types, samples)
+    assert_moments(
+        accumulate(labelled([Block(matrix)], types))[0], matrix.toarray(), types, samples
+    )
     assert (matrix.indices == before).all()
 
 
@@ -71,14 +73,14 @@ def test_unsorted_and_repeated_indices_add_before_squaring(layout, index_type):
 def test_a_repeated_gene_is_summed_within_each_cell(layout):
     counts = np.array([[1, 2, 3, 4, 1], [5, 0, 1, 2, 0]])
     blocks = [Block(layout(counts[:, :2])), Block(layout(counts[:, 2:]), first_gene=2)]
-    moments = accumulate(labelled(blocks, ["a", "a"], genes=["q", "p", "q", "r", "p"]))
+    moments = accumulate(labelled(blocks, ["a", "a"], genes=["q", "p", "q", "r", "p"]))[0]
     assert list(moments.genes.index) == ["q", "p", "r"]
     assert moments.sums.tolist() == [[10, 3, 6]]
     assert moments.squares.tolist() == [[16 + 36, 9, 16 + 4]]
 
 
 def test_large_counts_do_not_overflow():
-    moments = accumulate(labelled([Block(np.full((2, 1), 2**30, np.int32))], ["a", "a"]))
+    moments = accumulate(labelled([Block(np.full((2, 1), 2**30, np.int32))], ["a", "a"]))[0]
     assert moments.squares.tolist() == [[2.0**61]]
 
 
@@ -105,7 +107,7 @@ def test_broken_sparse_indices_are_refused(layout, part, place, value):
 def test_unlabelled_and_empty_cells_are_counted_and_leave_no_type():
     types = pd.Categorical(["a", None, "b", "a"], categories=["a", "b", "unused"])
     with recording() as record:
-        moments = accumulate(labelled([Block(np.array([[1], [2], [0], [0]]))], types))
+        moments = accumulate(labelled([Block(np.array([[1], [2], [0], [0]]))], types))[0]
     assert moments.groups.to_numpy().tolist() == [["s", "a", 1]]
     assert "1 of 4 cells of cells.h5ad without a label" in record.decisions[0]
     assert "2 of 4 cells of cells.h5ad without counts" in record.decisions[1]

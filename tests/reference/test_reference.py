@@ -1,5 +1,6 @@
 """The reference and its file."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import anndata
@@ -48,8 +49,8 @@ def test_a_saved_reference_comes_back_whole(toy, tmp_path, options):
 def test_the_file_is_plain_anndata(toy, toy_reference, tmp_path):
     toy_reference.save(tmp_path / "reference.h5ad")
     saved = anndata.read_h5ad(tmp_path / "reference.h5ad")
-    assert saved.uns["celltally"]["format_version"] == 1
-    sample, name, cells = saved.obs.iloc[3]
+    assert saved.uns["celltally"]["format_version"] == 2
+    sample, name, cells = saved.obs.iloc[3, :3]
     members = toy.cells[(toy.cells.obs["donor"] == sample) & (toy.cells.obs["cell_type"] == name)]
     assert cells == members.n_obs
     assert_array_equal(saved.X[3], members.X.toarray().sum(axis=0))
@@ -64,6 +65,63 @@ def test_files_of_format_version_one_still_open():
     saved = ct.Result.load(folder / "result")
     again = ct.deconvolve(folder / "bulk.tsv", reference, method="music", unit="tpm")
     assert_frame_equal(saved.fractions, again.fractions, atol=1e-8)
+
+
+def test_files_of_format_version_two_still_open():
+    """This was written once, from the moments of version one, and must never be made again."""
+    folder = Path(__file__).parents[1] / "saved"
+    old, new = (ct.Reference.load(folder / f"version{n}" / "reference.h5ad") for n in (1, 2))
+    assert_array_equal(new.moments.squares, old.moments.squares)
+    assert_frame_equal(new.summary(), old.summary())
+    assert (new.species, new.assay, new.suspension) == ("human", "10x 3' v3", "nucleus")
+    assert (old.species, old.assay, old.suspension) == (None, None, None)
+
+
+def test_the_file_records_the_clts_fit(toy_reference, tmp_path):
+    toy_reference.save(tmp_path / "reference.h5ad")
+    saved = anndata.read_h5ad(tmp_path / "reference.h5ad")
+    assert_frame_equal(saved.uns["celltally"]["clts_fit"], toy_reference.clts.fits)
+    assert saved.uns["celltally"]["clts_baseline"] == toy_reference.clts.baseline
+    assert_array_equal(saved.obs["clts_scale"], toy_reference.clts.scale)
+
+
+@pytest.mark.parametrize("factor", [1, 0.37, 2.0**20, 2.0**40])
+def test_compression_loses_nothing(toy_reference, tmp_path, monkeypatch, factor):
+    monkeypatch.setattr("celltally.io.cells.chunks._CHUNK_VALUES", 1500)
+    monkeypatch.setattr("celltally.io.cells.chunks._BLOCK_CHUNKS", 2)
+    old = toy_reference.moments
+    measured = np.arange(old.sums.size).reshape(old.sums.shape) % 501 > 0
+    moments = replace(
+        old, sums=old.sums * factor, squares=old.squares * factor**2, measured=measured
+    )
+    ct.Reference(moments).save(tmp_path / "reference.h5ad")
+    loaded = ct.Reference.load(tmp_path / "reference.h5ad").moments
+    for part in ("sums", "squares", "measured"):
+        assert_array_equal(getattr(loaded, part), getattr(moments, part), strict=True)
+
+
+def test_a_public_reference_is_small_and_names_its_species(public_reference, tmp_path):
+    reference, path = public_reference("kang"), tmp_path / "reference.h5ad"
+    reference.save(path)
+    assert path.stat().st_size < 2 * reference.moments.sums.nbytes / 4
+    with h5py.File(path, "r+") as file:
+        assert file["uns/celltally/species"].asstr()[()] == "human"
+        file["X"].id.write_direct_chunk((0, 0), b"not a compressed chunk")
+    with pytest.raises(ct.InputError, match="is damaged"):
+        ct.Reference.load(path)
+
+
+def test_cells_can_stand_in_for_the_reference(toy, toy_reference, tmp_path):
+    options = {"unit": "tpm", "method": "nnls"}
+    expected = ct.deconvolve(toy.bulk, toy_reference, **options).fractions
+    toy.cells.write_h5ad(tmp_path / "cells.h5ad")
+    for cells in (toy.cells, tmp_path / "cells.h5ad", [toy.cells[::2], toy.cells[1::2]]):
+        result = ct.deconvolve(toy.bulk, cells, cell_type="cell_type", sample="donor", **options)
+        assert_frame_equal(result.fractions, expected)
+    with pytest.raises(ct.InputError, match="set `cell_type` to one of the columns"):
+        ct.deconvolve(toy.bulk, toy.cells)
+    with pytest.raises(ct.InputError, match="`where` does not apply"):
+        ct.deconvolve(toy.bulk, toy_reference, where="donor=donor1")
 
 
 def test_other_files_are_refused_and_never_replaced(toy, toy_reference, tmp_path):
@@ -83,11 +141,11 @@ def test_a_later_or_damaged_file_is_refused(toy_reference, tmp_path):
     path = tmp_path / "reference.h5ad"
     toy_reference.save(path)
     with h5py.File(path, "r+") as file:
-        file["X"][0, 0] = np.nan
+        file["X"][0, 0] = -1
     with pytest.raises(ct.InputError, match=r"reference\.h5ad is damaged"):
         ct.Reference.load(path)
     with h5py.File(path, "r+") as file:
-        file["uns/celltally/format_version"][()] = 2
+        file["uns/celltally/format_version"][()] = 3
     with pytest.raises(ct.InputError, match="upgrade celltally"):
         ct.Reference.load(path)
 

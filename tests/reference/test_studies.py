@@ -9,7 +9,7 @@ from cell_fixtures import (
     LABELS,
     assert_moments_of,
     dense,
-    per_ten_thousand,
+    per_length,
     small_cells,
     write_tenx_folder,
 )
@@ -75,8 +75,8 @@ def test_studies_are_matched_through_their_other_identifiers(cells):
 
 
 def test_one_normalized_study_makes_the_whole_so(cells):
-    other = anndata.AnnData(per_ten_thousand(cells.X), cells.obs, cells.var)
-    assert summarize([cells, other[:, :50]], **LABELS).kind == "normalized"
+    other = anndata.AnnData(per_length(cells.X[:, :50]), cells.obs, cells.var[:50])
+    assert summarize([cells, other], **LABELS).kind == "normalized"
 
 
 def test_a_label_table_for_each_run_from_the_shell(cells, tmp_path):
@@ -151,6 +151,21 @@ def test_shards_on_workers_from_the_shell(cells, shards, client, tmp_path, monke
     shards[2].write_bytes(b"")
     assert main(command) == 1
     assert "shard2.h5ad is damaged" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix, np.asarray])
+def test_one_file_is_divided_among_the_workers(cells, client, tmp_path, monkeypatch, layout):
+    monkeypatch.setattr("celltally.data.matrices.BLOCK_VALUES", 300)
+    monkeypatch.setattr("celltally.io.cells.stores.BLOCK_VALUES", 300)
+    monkeypatch.chdir(tmp_path)
+    anndata.AnnData(layout(dense(cells.X)), cells.obs, cells.var).write_h5ad("cells.h5ad")
+    submit, tasks = client.submit, []
+    monkeypatch.setattr(
+        client, "submit", lambda job, **how: tasks.append(job) or submit(job, **how)
+    )
+    moments = summarize("cells.h5ad", **LABELS, where="donor!=d2", client=client)
+    assert_moments_of(moments, cells[cells.obs["donor"] != "d2"])
+    assert len(tasks) == (1 if layout is sparse.csc_matrix else 2)
 
 
 def test_a_worker_killed_midway_changes_nothing(cells, client, tmp_path):

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 from numbers import Real
 
+TABLE_ROW = "\n  | "  # starts each row of a table that follows a message
+
 
 class InputError(ValueError):
     """An input that cannot be used. The message is one line: the cause, then the way out.

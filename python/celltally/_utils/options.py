@@ -23,6 +23,7 @@ Sample = Annotated[str, "SAMPLE"]
 Samples = Annotated[Iterable[str], "SAMPLE"]
 Types = Annotated[Iterable[str], "TYPE"]
 TypeGroups = Annotated[Mapping[str, Iterable[str]], "TYPE"]
+Conditions = Annotated[Iterable[str], "COLUMN=VALUE"]  # or a mapping of columns to values
 BulkUnit = Literal["tpm", "reads", "umi"]
 ReferenceUnit = Literal["umi", "reads"]
 CltsModel = Literal["proportional", "affine"]

@@ -16,7 +16,7 @@ from typing import NoReturn
 
 from celltally import __version__
 from celltally._utils.decisions import logger
-from celltally._utils.errors import CelltallyWarning, InputError, with_flags
+from celltally._utils.errors import TABLE_ROW, CelltallyWarning, InputError, with_flags
 
 from .outcomes import NoFractionsError
 
@@ -115,7 +115,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _report(severity: str, message: object) -> None:
-    print(f"{severity}: {with_flags(' '.join(str(message).splitlines()))}", file=sys.stderr)
+    # A message is one line, but for the indented rows of a table after it.
+    lines = (" ".join(part.splitlines()) for part in str(message).split(TABLE_ROW))
+    print(f"{severity}: {with_flags(TABLE_ROW.join(lines))}", file=sys.stderr)
 
 
 def _name_flags(record: logging.LogRecord) -> bool:

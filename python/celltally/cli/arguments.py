@@ -98,4 +98,4 @@ def add_reference_arguments(parser: argparse.ArgumentParser) -> None:
 
 def load_revised_reference(paths: list[str], options: dict[str, Any]) -> Reference:
     """As `load_reference`, with types dropped and merged as asked."""
-    return load_reference(paths, options).revised(**take(options, "drop_types", "merge_types"))
+    return load_reference(paths, options).revised(**take(options, *options_of(Reference.revised)))

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_arguments(parser)
     group = parser.add_argument_group("to start from bulk, given in place of RESULT")
     group.add_argument("--reference", nargs="+", metavar="FILE", help="cells or a saved reference")
-    add_options(group, deconvolve, "unit")
+    add_options(group, deconvolve, "unit", "where")
     add_label_arguments(parser)
 
 
@@ -34,7 +34,7 @@ def run(options: dict[str, Any]) -> None:
 
 def _associate(estimate: str, **options: Any) -> Any:
     if "reference" not in options:
-        if misplaced := take(options, "unit", *LABEL_OPTIONS):
+        if misplaced := take(options, "unit", "where", *LABEL_OPTIONS):
             raise InputError(f"`{next(iter(misplaced))}` applies only with `reference`")
         return associate(estimate, **options)
     reference = load_reference(options.pop("reference"), options)

@@ -33,6 +33,7 @@ class Dataset:
     names_may_be_labels: bool = False
     origin: Any = None  # the AnnData, or the path of one, if there is one
     gene_sets: tuple[GeneSet, ...] = ()
+    organism: str | None = None  # where it is stated for all the cells at once
 
     def genes(self) -> pd.DataFrame:
         """Those of X and the layers; raw may have others."""

@@ -1,16 +1,16 @@
 """Cells-by-genes matrices, wherever they lie, cut into blocks of a bounded size."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from celltally._utils.arrays import Integers
+from celltally._utils.arrays import Flags, Floats, Integers
 from celltally._utils.errors import InputError
 from celltally._utils.threads import thread_count
 
@@ -32,6 +32,8 @@ class Matrix:
     # Reads a range of cells, where the layout lets that be done without reading the rest.
     rows: Callable[[int, int], Any] | None = None
     dask_array: Any = None
+    spans: Sequence[tuple[int, int]] = ()  # with `rows`: the range of cells of each block
+    is_stored: bool = False  # it is read from a path, so its readers can be sent to other processes
 
 
 def sliced_matrix(
@@ -52,9 +54,24 @@ def sliced_matrix(
             counts = read(start, stop)
             yield Block(counts, first_gene=start) if by_gene else Block(counts, first_cell=start)
 
-    return Matrix(
-        shape, (lambda: read_ahead(blocks())) if overlap else blocks, None if by_gene else read
-    )
+    matrix = Matrix(shape, (lambda: read_ahead(blocks())) if overlap else blocks)
+    return matrix if by_gene else replace(matrix, rows=read, spans=list(pairwise(edges)))
+
+
+def reading_only(matrix: Matrix, wanted: Flags) -> Matrix:
+    """The matrix with blocks that leave out runs of unwanted cells, where its layout allows."""
+    if not (rows := matrix.rows) or not matrix.spans or wanted.all():
+        return matrix
+    spans = [
+        (start + int(own[0]), start + int(own[-1]) + 1)
+        for start, stop in matrix.spans
+        if len(own := np.flatnonzero(wanted[start:stop]))
+    ]
+
+    def blocks() -> Iterator[Block]:
+        return read_ahead(Block(rows(start, stop), start) for start, stop in spans)
+
+    return replace(matrix, blocks=blocks, spans=spans)
 
 
 def read_ahead(blocks: Iterator[_Part]) -> Iterator[_Part]:
@@ -173,7 +190,30 @@ def taking_genes(name: str, matrix: Matrix, columns: Integers) -> Matrix:
         blocks,
         (lambda start, stop: checked(name, rows(start, stop))[:, columns]) if rows else None,
         None if lazy is None else lazy[:, columns],
+        matrix.spans,
+        matrix.is_stored,
     )
+
+
+def scaled_block(name: str, block: Block, scale: Floats) -> Block:
+    """A new block with each cell's counts times its entry in `scale`, which covers all cells."""
+    own = scale[block.first_cell : block.first_cell + block.counts.shape[0]]
+    return replace(block, counts=scaled_counts(checked(name, block.counts), own))
+
+
+def scaled_counts(counts: Any, scale: Floats) -> Any:
+    """A copy of a matrix, in its own layout, with a factor applied to each row."""
+    dtype = np.float64 if counts.dtype == np.float64 else np.float32
+    if not sparse.issparse(counts):
+        return np.multiply(counts, scale[:, None], dtype=dtype)
+    scale = scale.astype(dtype)
+    by_cell = counts.format == "csr"
+    values = np.repeat(scale, np.diff(counts.indptr)) if by_cell else scale[counts.indices]
+    values *= counts.data
+    product = type(counts)((values, counts.indices.copy(), counts.indptr.copy()), counts.shape)
+    if not scale.all():
+        product.eliminate_zeros()
+    return product
 
 
 def joined(blocks: Iterable[Block]) -> Any:

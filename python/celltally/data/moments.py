@@ -22,13 +22,19 @@ def sorted_names(names: pd.Series, label: str) -> pd.Index:
 class Moments:
     """One row per occupied (sample, cell type), one column per distinct gene."""
 
-    groups: pd.DataFrame  # columns sample, cell_type (text) and cells
+    # Columns sample, cell_type (text) and cells; and total, where the genes are only some of
+    # those counted and the group's counts over all of them are known.
+    groups: pd.DataFrame
     genes: pd.DataFrame  # unique names in the index; other identifiers as text columns
     sums: Floats  # these three are C-contiguous
     squares: Floats
     measured: Flags | None = None  # False where a group's study lacks the gene; None if none does
     kind: Kind = "counts"
     unit: str | None = None  # "umi" or "reads", where the source settles it
+    species: str | None = None  # these three as the source states them
+    assay: str | None = None
+    suspension: str | None = None
+    variable_genes_only: bool = False
 
     @cached_property
     def samples(self) -> pd.Index:
@@ -60,6 +66,8 @@ class Moments:
     @cached_property
     def totals(self) -> Floats:
         """Each group's counts over the common genes, so that studies compare."""
+        if "total" in self.groups:
+            return self.groups["total"].to_numpy(float)
         return self.sums.sum(axis=1, where=True if self.measured is None else self.common_genes)
 
     def by_sample_and_type(self, values: Floats) -> pd.DataFrame:
@@ -98,7 +106,7 @@ class Moments:
             squares[new] += self.squares[old]
             if measured is not None and self.measured is not None:
                 measured[new] &= self.measured[old]
-        groups = merged["cells"].sum().reset_index()
+        groups = merged.sum().reset_index()
         return replace(self, groups=groups, sums=sums, squares=squares, measured=measured)
 
     def to_engine(self) -> _core.Moments:

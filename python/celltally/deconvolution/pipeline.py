@@ -1,6 +1,6 @@
 """From a bulk cohort and a reference to a result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Annotated, Any, Unpack
 
@@ -13,7 +13,9 @@ from celltally._utils.decisions import Decision, Record, recording, warn
 from celltally._utils.errors import listing
 from celltally._utils.options import (
     BulkUnit,
+    Conditions,
     File,
+    LabelColumn,
     Table,
     TypeGroups,
     Types,
@@ -22,7 +24,7 @@ from celltally._utils.options import (
     passes_on,
 )
 from celltally._utils.threads import using_threads
-from celltally.reference.opening import as_reference
+from celltally.reference.opening import LABEL_OPTIONS, reference_or_built
 from celltally.reference.reference import Reference, source_name
 from celltally.results.estimates import long_table
 from celltally.results.provenance import describe_record, describe_settings
@@ -38,7 +40,7 @@ from .problem import Problem
 @passes_on({f"With method {name}": options for name, options in METHOD_OPTIONS.items()})
 def deconvolve(
     bulk: Any,
-    reference: Reference | PathLike,
+    reference: Any,
     *,
     method: Method = DEFAULT_METHOD,
     unit: BulkUnit | None = None,
@@ -48,8 +50,14 @@ def deconvolve(
     undo_log: Annotated[Any, "BASE"] = None,
     genes: Iterable[str] | PathLike | None = None,
     exclude_genes: Iterable[str] | PathLike | None = None,
+    cell_type: LabelColumn | None = None,
+    sample: LabelColumn | None = None,
+    cell_labels: Table = None,
+    layer: str | Sequence[str] | None = None,
+    where: Conditions | None = None,
     drop_types: Types | None = None,
     merge_types: TypeGroups | None = None,
+    auto_merge: bool = False,
     cell_sizes: Table = None,
     verbatim: bool = False,
     threads: int | None = None,
@@ -59,7 +67,7 @@ def deconvolve(
 
     Args:
         bulk: A file, a list of files, a DataFrame of genes by samples, a Series or an AnnData.
-        reference: A Reference, or the file that one was saved to.
+        reference: A Reference, the file that one was saved to, or labelled cells.
         method: How to fit: celltally's own method, ReDeconv, MuSiC or plain least squares.
         unit: The bulk's unit. By default it is inferred from the data.
         gene_lengths: A table or GTF, in place of the file's own lengths and the bundled ones.
@@ -68,8 +76,14 @@ def deconvolve(
         undo_log: The bulk's values are log(1 + x) in this base: 2, e or 10.
         genes: The only genes to use, as a list or as a file with one a line.
         exclude_genes: Genes to leave out, as a list or as a file with one a line.
+        cell_type: With cells as the reference, the column of cell type or cluster labels.
+        sample: The cells' column of donors or libraries. Without it they are one sample.
+        cell_labels: A table of labels by cell name, for cells that carry none.
+        layer: Where the cells' counts are. By default they are looked for.
+        where: Use only cells that meet conditions such as "tissue=lung" or "disease!=normal".
         drop_types: Cell types to leave out of the reference.
         merge_types: Cell types to pool before the fit, listed under each new name.
+        auto_merge: Pool types that have too few cells or cannot be told apart, as proposed.
         cell_sizes: Each type's relative RNA content, in place of the reference's own.
         verbatim: Take the inputs as the original programs do: exact names, no length correction.
         threads: By default, the cores that the process is allowed.
@@ -77,9 +91,14 @@ def deconvolve(
     settings = {name: value for name, value in locals().items() if name not in _NOT_SETTINGS}
     check_options(options_of(deconvolve), settings)
     module, method_options = load_method(method, options)
+    building = (*LABEL_OPTIONS, "where", "cell_sizes", "verbatim", "threads")
+    reference = reference_or_built(reference, **{name: settings[name] for name in building})
     with using_threads(threads), recording() as record:
-        reference = as_reference(reference).revised(
-            drop_types=drop_types, merge_types=merge_types, cell_sizes=cell_sizes
+        reference = reference.revised(
+            drop_types=drop_types,
+            merge_types=merge_types,
+            auto_merge=auto_merge,
+            cell_sizes=cell_sizes,
         )
         reference.check_has_two_types()
         problem = prepare(bulk, reference, **{name: settings[name] for name in options_of(prepare)})

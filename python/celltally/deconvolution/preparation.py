@@ -13,8 +13,9 @@ from celltally.io.bulk.reader import read_bulk
 from celltally.io.spots.recognition import refuse_spots
 from celltally.io.tables.lengths import read_lengths
 from celltally.io.tables.side_tables import read_orthologs
-from celltally.reference.checks import warn_of_weak_types
+from celltally.reference.checks import check_serves_bulk
 from celltally.reference.reference import Reference
+from celltally.reference.weak_types import warn_of_weak_types
 
 from .problem import Problem, named_genes
 from .units import length_factors
@@ -45,6 +46,8 @@ def prepare(
         bulk.genes, known, verbatim=verbatim, orthologs=pairs, across_species=True
     )
     check_overlap(positions, bulk.genes, known)
+    if genes is None and not verbatim:
+        check_serves_bulk(reference.moments, reference.usable_genes, bulk.values, positions)
     shared = shared_genes(reference, positions, genes, exclude_genes, verbatim)
     columns, missing = _survey_samples(bulk, np.isin(positions, shared))
     warn_of_weak_types(reference.moments, reference.pooled)

@@ -38,7 +38,7 @@ def in_halves(cells: Cells, random: np.random.Generator) -> Cells:
     by_type = shuffled[np.argsort(cells.cell_types.codes[shuffled], kind="stable")]
     codes = np.full(len(cells.samples), -1, np.int8)
     codes[by_type] = np.arange(len(by_type)) % 2
-    return replace(cells, samples=pd.Categorical.from_codes(codes, HALVES))
+    return replace(cells, samples=pd.Categorical.from_codes(codes, HALVES), batches=())
 
 
 def plan_folds(

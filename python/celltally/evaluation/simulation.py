@@ -13,6 +13,7 @@ from celltally._utils.decisions import note, recording
 from celltally._utils.errors import InputError, listing
 from celltally._utils.options import (
     BulkUnit,
+    Conditions,
     File,
     LabelColumn,
     ReferenceUnit,
@@ -25,8 +26,8 @@ from celltally._utils.options import (
 from celltally._utils.threads import using_threads
 from celltally.data.moments import Moments
 from celltally.io.tables.side_tables import read_table
-from celltally.reference.checks import infer_unit
 from celltally.reference.pool import Pool
+from celltally.reference.protocols import infer_unit
 from celltally.reference.sources import open_single_cells
 from celltally.results.estimates import check_names, plain, read_shares, respelled, share_columns
 from celltally.results.saved import Outcome
@@ -67,6 +68,7 @@ def simulate_bulk(
     sample: LabelColumn | None = None,
     cell_labels: Table = None,
     layer: str | Sequence[str] | None = None,
+    where: Conditions | None = None,
     fractions: Annotated[Any, "HOW"] = "random",
     n_mixtures: int = 100,
     n_cells: int = 1000,
@@ -85,6 +87,7 @@ def simulate_bulk(
         sample: The column of donors. Without it the cells are one sample.
         cell_labels: A table of labels by cell name, for cells that carry none.
         layer: Where the counts are. By default they are looked for.
+        where: Use only cells that meet conditions such as "tissue=lung" or "disease!=normal".
         fractions: "random" or "equal" shares of the donor's types; "observed", for one sum of
             all its cells per donor; {type: share}; or a table of mixtures by types.
         n_mixtures: How many to make, unless `fractions` is "observed" or a table.
@@ -102,7 +105,7 @@ def simulate_bulk(
     random = np.random.default_rng(whole_number("seed", seed, 0))
     labels = {"cell_type": cell_type, "sample": sample, "cell_labels": cell_labels, "layer": layer}
     with using_threads(threads), recording() as record:
-        pool = Pool.count(open_single_cells(cells, **labels))
+        pool = Pool.count(open_single_cells(cells, where=where, **labels))
         if pool.moments.kind == "normalized":
             raise InputError("normalized cells have lost their sizes; give the raw counts")
         own_unit = reference_unit or pool.moments.unit or infer_unit(pool.moments)

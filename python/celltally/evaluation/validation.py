@@ -12,6 +12,7 @@ from celltally._utils.decisions import note, recording, warn
 from celltally._utils.errors import InputError, check_choice, listing
 from celltally._utils.options import (
     CltsModel,
+    Conditions,
     LabelColumn,
     Sample,
     Table,
@@ -72,6 +73,7 @@ def validate(
     sample: LabelColumn | None = None,
     cell_labels: Table = None,
     layer: str | Sequence[str] | None = None,
+    where: Conditions | None = None,
     methods: Iterable[Method] | None = None,
     n_mixtures: int = 80,
     n_cells: int = 500,
@@ -95,6 +97,7 @@ def validate(
         sample: The column of donors. Without it the cells are one sample.
         cell_labels: A table of labels by cell name, for cells that carry none.
         layer: Where the counts are. By default they are looked for.
+        where: Use only cells that meet conditions such as "tissue=lung" or "disease!=normal".
         methods: The methods to try; the verdict is on the first. By default all that can run.
         n_mixtures: Mixtures in all, shared among the donors, with at least three each.
         n_cells: Cells in a mixture, drawn with replacement.
@@ -116,7 +119,7 @@ def validate(
     random = np.random.default_rng(whole_number("seed", seed, 0))
     labels = {"cell_type": cell_type, "sample": sample, "cell_labels": cell_labels, "layer": layer}
     with using_threads(threads), recording() as record:
-        opened = open_single_cells(cells, all_genes=True, **labels)
+        opened = open_single_cells(cells, all_genes=True, where=where, **labels)
         if split := has_one_donor(opened):
             note("one sample: each half of its cells is tested on the other, which is optimistic")
             opened, baseline, same_scale = in_halves(opened, random), None, True

@@ -21,6 +21,7 @@ from celltally.data.matrices import joined, sliced_matrix
 from celltally.io.cells.reader import OpenSource, open_source
 from celltally.io.output.atomic import refuse_to_overwrite, replacing_file, replacing_folder
 from celltally.reference.clts import Clts
+from celltally.reference.pool import Pool
 from celltally.reference.reference import Reference
 from celltally.results.provenance import describe_record
 
@@ -176,9 +177,10 @@ def _fit(cells: Any, labels: tuple[Any, ...], **settings: Any) -> _Fit:
         raise InputError("CLTS values are made for one source at a time; join the cells first")
     with recording() as record:
         source = open_source(cells, *labels)
+        pool = Pool.count(source.cells)
         # The unit plays no part here, and naming one spares the note on it.
-        reference = Reference.from_cells(source, unit="umi", **settings)
-        factors = _factors(source.cells, reference)
+        reference = Reference.from_cells(pool, unit="umi", **settings)
+        factors = _factors(pool.cells, reference)
         if source.dataset:
             factors.index = source.dataset.cell_names()
         if (unplaced := factors["scale"].isna().to_numpy()).any():
@@ -204,6 +206,8 @@ def _factors(cells: Cells, reference: Reference) -> pd.DataFrame:
             table[:-1] = clts.fits[[name]].to_numpy()
         table[moments.sample_codes, moments.type_codes] = by_group
         factors[name] = table[rows[cells.samples.codes], columns[cells.cell_types.codes]]
+    if cells.depth_factors is not None:
+        factors["scale"] *= cells.depth_factors
     return pd.DataFrame(factors)
 
 

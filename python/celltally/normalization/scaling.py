@@ -1,17 +1,15 @@
 """Counts times a factor for each cell, block by block."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from celltally._utils.arrays import Floats
 from celltally._utils.errors import InputError, listing
 from celltally._utils.progress import progress
 from celltally.data.cells import Block
-from celltally.data.matrices import Matrix, checked, taking_genes
+from celltally.data.matrices import Matrix, scaled_block, scaled_counts, taking_genes
 from celltally.io.cells.reader import OpenSource
 
 
@@ -21,6 +19,7 @@ def aligned_matrix(source: OpenSource) -> Matrix:
     if dataset is None or key is None:
         return source.matrix
     matrix, own = dataset.layers[key].matrix(), dataset.layers[key].genes().index
+    matrix = source.recovery(matrix) if source.recovery else matrix
     wanted = dataset.genes().index
     if own.equals(wanted):
         return matrix
@@ -38,10 +37,8 @@ def scaled_blocks(name: str, matrix: Matrix, scale: Floats) -> Iterator[Block]:
     """New blocks, which share nothing with the source."""
     with progress(f"normalizing {name}", matrix.shape[0] * matrix.shape[1]) as advance:
         for block in matrix.blocks():
-            cells, genes = block.counts.shape
-            own = scale[block.first_cell : block.first_cell + cells]
-            yield replace(block, counts=_scaled(checked(name, block.counts), own))
-            advance(cells * genes)
+            yield scaled_block(name, block, scale)
+            advance(block.counts.shape[0] * block.counts.shape[1])
 
 
 def scaled_dask_array(array: Any, scale: Floats) -> Any:
@@ -49,19 +46,5 @@ def scaled_dask_array(array: Any, scale: Floats) -> Any:
     import dask.array
 
     by_cell = dask.array.from_array(scale, (array.chunks[0],))
-    meta = _scaled(array._meta, np.ones(array._meta.shape[0]))
-    return dask.array.blockwise(_scaled, "ij", array, "ij", by_cell, "i", meta=meta)
-
-
-def _scaled(counts: Any, scale: Floats) -> Any:
-    dtype = np.float64 if counts.dtype == np.float64 else np.float32
-    if not sparse.issparse(counts):
-        return np.multiply(counts, scale[:, None], dtype=dtype)
-    scale = scale.astype(dtype)
-    by_cell = counts.format == "csr"
-    values = np.repeat(scale, np.diff(counts.indptr)) if by_cell else scale[counts.indices]
-    values *= counts.data
-    product = type(counts)((values, counts.indices.copy(), counts.indptr.copy()), counts.shape)
-    if not scale.all():
-        product.eliminate_zeros()
-    return product
+    meta = scaled_counts(array._meta, np.ones(array._meta.shape[0]))
+    return dask.array.blockwise(scaled_counts, "ij", array, "ij", by_cell, "i", meta=meta)

@@ -36,7 +36,8 @@ def factors(
     **settings: Any,
 ) -> dict[str, Any]:
     """Each cell's CLTS scale and offset, and the name of the matrix that holds the counts."""
-    source = open_source(cells, cell_type, sample, cell_labels, layer)
+    # R scales its own matrix, which must therefore hold the counts themselves.
+    source = open_source(cells, cell_type, sample, cell_labels, layer, recover=False)
     scale, offset = clts_factors(source, **settings).fillna(0).to_numpy().T
     return {
         "scale": scale,

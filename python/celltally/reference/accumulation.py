@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from celltally import _core
-from celltally._utils.arrays import Floats, Integers
+from celltally._utils.arrays import Flags, Floats, Integers
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
 from celltally._utils.limits import check_count, check_memory
@@ -90,10 +90,17 @@ def tally_here(cells: Cells, group_of_cell: Integers, n_groups: int) -> Tally:
         return tally_blocks(cells.name, genes, cells.blocks(), group_of_cell, n_groups, advance)
 
 
+MakeTally = Callable[[Cells, Integers, int], Tally]
+
+
 def accumulate(
-    cells: Cells, make_tally: Callable[[Cells, Integers, int], Tally] = tally_here
-) -> Moments:
-    """Sum the cells by sample and type. Unlabelled and empty cells are left out."""
+    cells: Cells, make_tally: MakeTally = tally_here
+) -> tuple[Moments, Floats, Integers]:
+    """Sum the cells by sample and type. Unlabelled and empty cells are left out.
+
+    Returns:
+        The moments, each cell's total, and each cell's row of the moments or -1.
+    """
     n_cells, names = len(cells.cell_types), cells.genes.index
     check_count("cells", n_cells, cells.name)
     check_count("genes", len(names), cells.name)
@@ -110,14 +117,30 @@ def accumulate(
         note(f"summed {len(repeated):,} repeated genes of the reference: {listing(repeated, 3)}")
     labelled, filled = group_of_cell >= 0, tally.totals > 0
     groups["cells"] = np.bincount(group_of_cell[filled], minlength=len(groups))
-    for left_out, lack in ((~labelled, "a label"), (labelled & ~filled, "counts")):
-        if left_out.any():
-            note(f"left out {left_out.sum():,} of {n_cells:,} cells of {cells.name} without {lack}")
-    genes = cells.genes[~names.duplicated()]
-    moments = Moments(groups, genes, tally.sums, tally.squares, kind=kind)
+    unlabelled = n_cells - labelled.sum() - cells.set_aside
+    for count, lack in ((unlabelled, "a label"), ((labelled & ~filled).sum(), "counts")):
+        if count:
+            note(f"left out {count:,} of {n_cells:,} cells of {cells.name} without {lack}")
+    occupied = groups["cells"].to_numpy() > 0
+    rows = np.append(np.cumsum(occupied) - 1, -1)[np.where(filled, group_of_cell, -1)]
+    moments = Moments(
+        groups[occupied].reset_index(drop=True),
+        cells.genes[~names.duplicated()],
+        _moved_up(tally.sums, occupied),
+        _moved_up(tally.squares, occupied),
+        kind=kind,
+    )
     if cells.gene_sets:
-        moments = with_unmeasured_genes(moments, cells.gene_sets, group_of_cell, tally.totals)
-    return moments.take(groups["cells"].to_numpy() > 0)
+        moments = with_unmeasured_genes(moments, cells.gene_sets, rows, tally.totals)
+    return moments, tally.totals, rows
+
+
+def _moved_up(values: Floats, kept: Flags) -> Floats:
+    """Some rows, within the same memory."""
+    for new, old in enumerate(np.flatnonzero(kept)):
+        if new != old:
+            values[new] = values[old]
+    return values[: np.count_nonzero(kept)]
 
 
 def _number_groups(cells: Cells) -> tuple[Integers, pd.DataFrame]:

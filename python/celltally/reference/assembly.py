@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
 from celltally._utils.progress import progress
@@ -16,8 +18,9 @@ from celltally.io.cells.labels import ONE_SAMPLE
 from celltally.io.cells.reader import open_source
 
 from .accumulation import accumulate
-from .distributed import connected, current_client, summarize_on_workers, tally_on_workers
+from .distributed import choose_tally, connected, summarize_on_workers, thread_total
 from .merging import merge_sources
+from .pool import Pool
 
 _OPTIONS = ("cell_type", "sample", "cell_labels", "layer")
 
@@ -29,6 +32,7 @@ def summarize(
     sample: Any = None,
     cell_labels: Any = None,
     layer: Any = None,
+    where: Any = None,
     client: Any = None,
 ) -> Moments:
     """The moments of the cells in one source, or in a list of shards or studies.
@@ -39,20 +43,28 @@ def summarize(
         sample: The column of donors. Without it each source is one sample.
         cell_labels: A table of labels, joined to the cells by name.
         layer: Where the counts are. This and the three before may be lists, one per source.
+        where: Conditions on the columns of every source.
         client: A Dask client or a scheduler's address. Its workers must see the same files.
     """
+    if isinstance(sources, Pool):
+        return sources.moments
     sources = list(sources) if isinstance(sources, list | tuple) else [sources]
     names = short_names(sources)
     given = zip(_OPTIONS, (cell_type, sample, cell_labels, layer), strict=True)
     options = [per_source(option, value, len(sources)) for option, value in given]
     jobs = list(zip(sources, *options, strict=True))
     with connected(client) as cluster:
-        if cluster and all(map(_is_path, sources)):
+        # Fewer files than the workers have threads are each divided among them.
+        if (
+            cluster
+            and all(map(_is_path, sources))
+            and len(sources) >= max(2, thread_total(cluster))
+        ):
             # The workers have working folders of their own.
-            moved = (partial(_summarize_one, None, *_absolute(*job)) for job in jobs)
+            moved = (partial(_summarize_one, None, *_absolute(*job), where) for job in jobs)
             parts = summarize_on_workers(cluster, moved)
         else:
-            parts = (_summarize_one(cluster, *job) for job in jobs)
+            parts = (_summarize_one(cluster, *job, where) for job in jobs)
         if len(sources) == 1:
             (only,) = parts
             return only
@@ -76,19 +88,18 @@ def summarize_profiles(
         cell_labels: A table of labels by profile name. Without it the header is the labels.
         unit: "reads", or "umi" for values free of gene length. By default inferred.
     """
-    from celltally.io.cells.profiles import open_profiles
+    from celltally.io.cells.profiles import PROFILE_TOTAL, open_profiles
 
     cells, unit = open_profiles(profiles, cell_type, sample, cell_labels, unit)
-    return replace(accumulate(cells), unit=unit)
+    moments = accumulate(cells)[0]
+    if not np.allclose(moments.totals, totals := PROFILE_TOTAL * moments.cells):  # markers only
+        moments = replace(moments, groups=moments.groups.assign(total=totals))
+    return replace(moments, unit=unit)
 
 
 def _summarize_one(client: Any, source: Any, *options: Any) -> Moments:
-    """A Dask array is summed by the workers, if there are any."""
-    opened = open_source(source, *options)
-    array = opened.matrix.dask_array
-    if array is not None and (client := client or current_client()):
-        return accumulate(opened.cells, partial(tally_on_workers, client, array))
-    return accumulate(opened.cells)
+    opened = open_source(source, *options, as_reference=True)
+    return Pool.count(opened.cells, choose_tally(client, opened.matrix), allow_empty=True).moments
 
 
 def _named_parts(

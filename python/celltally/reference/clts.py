@@ -103,6 +103,12 @@ def fit_clts(moments: Moments, settings: CltsSettings, cell_sizes: pd.Series | N
     return Clts(samples[fit.baseline], fits, sizes, cell_counts, scale, offset)
 
 
+def type_sizes(moments: Moments, clts: Clts) -> Floats:
+    """Each type's mean total per cell after CLTS."""
+    added = clts.offset * moments.cells * moments.common_genes.sum()
+    return moments.by_type(moments.totals * clts.scale + added) / moments.by_type(moments.cells)
+
+
 def _check_slopes(slopes: pd.Series) -> None:
     for faulty, fault in (
         (slopes.isna(), "shares no cell type with the other samples"),

@@ -4,8 +4,9 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,17 +16,18 @@ from celltally._utils.decisions import Record, announce, note, recording
 from celltally._utils.errors import InputError
 from celltally._utils.progress import progress
 from celltally._utils.threads import using_threads
-from celltally.data.cells import Cells
-from celltally.data.matrices import memory_matrix
+from celltally.data.cells import Block, Cells
+from celltally.data.matrices import Matrix, memory_matrix
 from celltally.data.moments import Moments
 
-from .accumulation import Tally, tally_blocks
+from .accumulation import MakeTally, Tally, tally_blocks, tally_here
 
 _FAN_IN = 8
 _CONNECT_SECONDS = 10
 
 # The rows of the moments that some cells add to, and the sums of those rows.
 _Share = tuple[Integers, Tally]
+_Result = TypeVar("_Result")
 
 
 def current_client() -> Any:
@@ -66,21 +68,31 @@ def connected(client: Any) -> Iterator[Any]:
             client.close()
 
 
+def thread_total(client: Any) -> int:
+    """How many tasks the cluster runs at once."""
+    return max(sum(client.nthreads().values()), 1)
+
+
 def summarize_on_workers(client: Any, jobs: Iterable[Callable[[], Moments]]) -> Iterator[Moments]:
-    """Each job's moments, in order. Few results wait at a time, so memory stays bounded."""
-    submitted = (client.submit(_recorded, job, pure=False) for job in jobs)
+    """Each job's moments, in order, with its decisions repeated here."""
+    for moments, record in _in_order(client, (partial(_recorded, job) for job in jobs)):
+        for decision in record.entries:
+            announce(decision)
+        yield moments
+
+
+def _in_order(client: Any, jobs: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:
+    """Each job's result. Few wait at a time, so memory stays bounded."""
+    submitted = (client.submit(job, pure=False) for job in jobs)
     running: deque[Any] = deque()
     try:
         while True:
-            room = 2 * max(sum(client.nthreads().values()), 1) - len(running)
-            running.extend(islice(submitted, max(room, 0)))
+            running.extend(islice(submitted, max(2 * thread_total(client) - len(running), 0)))
             if not running:
                 return
-            moments, record = running[0].result()
+            result = running[0].result()
             running.popleft()
-            for decision in record.entries:
-                announce(decision)
-            yield moments
+            yield result
     finally:
         client.cancel(list(running))
 
@@ -90,12 +102,20 @@ def _recorded(job: Callable[[], Moments]) -> tuple[Moments, Record]:
         return job(), record
 
 
-def tally_on_workers(
+def choose_tally(client: Any, matrix: Matrix) -> MakeTally:
+    """The workers sum a Dask array, or with a given client a stored matrix; else this process."""
+    if matrix.dask_array is not None and (client := client or current_client()):
+        return partial(_tally_array, client, matrix.dask_array)
+    if client and matrix.is_stored:
+        return partial(_tally_file, client, matrix)
+    return tally_here
+
+
+def _tally_array(
     client: Any, array: Any, cells: Cells, group_of_cell: Integers, n_groups: int
 ) -> Tally:
-    """Sum each chunk of a Dask array where it lies, and merge the sums there too."""
+    """Sum each chunk of a Dask array where it lies."""
     from dask import delayed
-    from distributed import as_completed
 
     whole_cells = array.rechunk({0: "auto", 1: -1}) if array.numblocks[1] > 1 else array
     edges = pairwise(np.cumsum([0, *whole_cells.chunks[0]]))
@@ -105,6 +125,40 @@ def tally_on_workers(
         for chunk, (start, stop) in zip(whole_cells.to_delayed().ravel(), edges, strict=True)
         if stop > start
     ]
+    return _merged_on_workers(client, cells.name, shares)
+
+
+def _tally_file(
+    client: Any, matrix: Matrix, cells: Cells, group_of_cell: Integers, n_groups: int
+) -> Tally:
+    """Each thread of the cluster opens the file and sums a run of its blocks."""
+    name, genes = cells.name, cells.genes.index
+    if matrix.rows and matrix.spans:
+        runs = np.array_split(matrix.spans, min(len(matrix.spans), thread_total(client)))
+        parts = [
+            (slice(run[0, 0], run[-1, 1]), partial(_blocks_of, matrix.rows, run.tolist()))
+            for run in runs
+        ]
+    else:  # stored by gene, where a cell's repeated genes could fall to different workers
+        parts = [(slice(len(group_of_cell)), partial(matrix.blocks))]
+    jobs = [partial(_tally_share, name, genes, read, group_of_cell[own]) for own, read in parts]
+    tally = Tally.empty(len(group_of_cell), n_groups, genes.nunique())
+    with progress(f"reading {name}", len(jobs)) as advance:
+        for (own, _), (rows, share) in zip(parts, _in_order(client, jobs), strict=True):
+            _add_rows(tally, rows, share)
+            tally.totals[own] = share.totals
+            advance(1)
+    return tally
+
+
+def _blocks_of(rows: Callable[[int, int], Any], spans: list[list[int]]) -> Iterator[Block]:
+    return (Block(rows(start, stop), start - spans[0][0]) for start, stop in spans)
+
+
+def _merged_on_workers(client: Any, name: str, shares: list[Any]) -> Tally:
+    from dask import delayed
+    from distributed import as_completed
+
     ticks = [delayed(bool)(share) for share in shares]
     while len(shares) > 1:
         shares = [
@@ -113,7 +167,7 @@ def tally_on_workers(
         ]
     futures = client.compute([*shares, *ticks])
     try:
-        with progress(f"reading {cells.name}", len(ticks)) as advance:
+        with progress(f"reading {name}", len(ticks)) as advance:
             for tick in as_completed(futures[1:], loop=client.loop):
                 tick.result()
                 advance(1)
@@ -123,18 +177,28 @@ def tally_on_workers(
 
 
 def _tally_chunk(name: str, genes: pd.Index, chunk: Any, group_of_cell: Integers) -> _Share:
+    return _tally_share(name, genes, memory_matrix(name, chunk).blocks, group_of_cell)
+
+
+def _tally_share(
+    name: str, genes: pd.Index, blocks: Callable[[], Iterator[Block]], group_of_cell: Integers
+) -> _Share:
     rows = np.unique(group_of_cell[group_of_cell >= 0])
     local = np.where(group_of_cell >= 0, np.searchsorted(rows, group_of_cell), -1)
-    with using_threads(1):
-        blocks = memory_matrix(name, chunk).blocks()
-        return rows, tally_blocks(name, genes, blocks, local, len(rows))
+    with using_threads(1):  # Dask runs a task per core
+        return rows, tally_blocks(name, genes, blocks(), local, len(rows))
+
+
+def _add_rows(whole: Tally, rows: Integers, share: Tally) -> None:
+    for row, sums, squares in zip(rows, share.sums, share.squares, strict=True):
+        whole.sums[row] += sums
+        whole.squares[row] += squares
 
 
 def _merge_shares(*shares: _Share) -> _Share:
     rows = np.unique(np.concatenate([own for own, _ in shares]))
-    sums, squares = (np.zeros((len(rows), shares[0][1].sums.shape[1])) for _ in range(2))
+    sums, squares = np.zeros((2, len(rows), shares[0][1].sums.shape[1]))
+    whole = Tally(sums, squares, np.concatenate([tally.totals for _, tally in shares]))
     for own, tally in shares:
-        places = np.searchsorted(rows, own)
-        sums[places] += tally.sums
-        squares[places] += tally.squares
-    return rows, Tally(sums, squares, np.concatenate([tally.totals for _, tally in shares]))
+        _add_rows(whole, np.searchsorted(rows, own), tally)
+    return rows, whole

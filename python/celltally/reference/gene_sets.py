@@ -14,7 +14,7 @@ from celltally._utils.errors import listing
 from celltally.data.cells import GeneSet
 from celltally.data.moments import Moments
 
-from .merging import check_one_protocol
+from .protocols import check_one_protocol
 
 _TOO_MANY_TO_DROP = 50  # counts; the usual filters drop genes seen in under 3 to 10 cells
 # Of all genes, or of a layer's counts. A few, such as those on Y, are absent from some donors.

@@ -1,7 +1,8 @@
 """Moments of shards and of studies, made into one."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,11 @@ from celltally.data.cells import Kind
 from celltally.data.moments import Moments
 from celltally.genes.matching import match_genes
 
-from .checks import infer_unit
+from .depth import differ_in_depth
+from .protocols import OneProtocol
 
 _KEYS = ["sample", "cell_type"]
+_STATED = ("species", "assay", "suspension")
 # Of the smaller gene list. Below it the studies are of two species, or their names do not match.
 _LEAST_SHARED = 0.2
 
@@ -26,7 +29,7 @@ class Total:
     """A running sum of moments that have the same genes, in any order."""
 
     def __init__(self, first: Moments) -> None:
-        self.genes, self.kind = first.genes, first.kind
+        self.genes, self.kind, self.has_totals = first.genes, first.kind, True
         self._groups: dict[tuple[str, str], list[Any]] = {}
         self.add(first)
 
@@ -34,27 +37,40 @@ class Total:
         """The names of the samples so far."""
         return {sample for sample, _ in self._groups}
 
+    def at_other_depth(self, part: Moments) -> list[str]:
+        """The part's samples that were sequenced to another depth than their namesakes so far."""
+        shared = defaultdict(list)
+        groups = part.groups[[*_KEYS, "cells"]].itertuples(index=False)
+        for (sample, cell_type, cells), total in zip(groups, part.totals, strict=True):
+            if known := self._groups.get((sample, cell_type)):
+                shared[sample].append([[known[0], cells], [known[3], total]])
+        return [name for name, own in shared.items() if differ_in_depth(*np.swapaxes(own, 0, 1))]
+
     def add(self, part: Moments) -> None:
         """Add to the groups of the same sample and type, and take in the new ones."""
         self.kind = common_kind([self.kind, part.kind])
         order = part.genes.index.get_indexer(self.genes.index)
         groups = part.groups[[*_KEYS, "cells"]].itertuples(index=False)
-        for (sample, cell_type, cells), sums, squares in zip(
-            groups, part.sums, part.squares, strict=True
+        self.has_totals &= "total" in part.groups
+        for (sample, cell_type, cells), sums, squares, counts in zip(
+            groups, part.sums, part.squares, part.totals, strict=True
         ):
-            total = self._groups.setdefault((sample, cell_type), [0, 0.0, 0.0])
+            total = self._groups.setdefault((sample, cell_type), [0, 0.0, 0.0, 0.0])
             total[0] += cells
             total[1] += sums[order]
             total[2] += squares[order]
+            total[3] += counts
 
     def moments(self) -> Moments:
         """The sum, with groups in sorted order. This empties the total, to spare memory."""
         keys = sorted(self._groups)
-        cells = np.zeros(len(keys), np.int64)
+        cells, totals = np.zeros(len(keys), np.int64), np.zeros(len(keys))
         sums, squares = _zeros(len(keys), len(self.genes))
         for row, key in enumerate(keys):
-            cells[row], sums[row], squares[row] = self._groups.pop(key)
+            cells[row], sums[row], squares[row], totals[row] = self._groups.pop(key)
         groups = pd.DataFrame(keys, columns=_KEYS).assign(cells=cells)
+        if self.has_totals:
+            groups["total"] = totals
         return Moments(groups, self.genes, sums, squares, kind=self.kind)
 
 
@@ -67,7 +83,13 @@ def merge_sources(parts: Iterable[tuple[str, Moments]]) -> Moments:
     """One set of moments from named parts. Those with the same genes are shards of one study."""
     studies: dict[str, Total] = {}
     repeated: set[str] = set()
+    stated: dict[str, set[str]] = defaultdict(set)
+    protocol, variable_genes_only = OneProtocol(), True
     for name, part in parts:
+        protocol.check(name, part)
+        variable_genes_only &= part.variable_genes_only
+        for key in _STATED:
+            stated[key].update(filter(None, (getattr(part, key) or "").split(", ")))
         if part.measured is not None:
             raise InputError(f"{name} holds several studies itself; merge the Seurat objects first")
         study = next(
@@ -76,6 +98,14 @@ def merge_sources(parts: Iterable[tuple[str, Moments]]) -> Moments:
         if study is None:
             studies[name] = Total(part)
         else:
+            if apart := study.at_other_depth(part):
+                note(
+                    f"{name} has {listing(apart)} at another depth than an earlier source; "
+                    "they are kept apart",
+                    "batches_apart",
+                )
+                renamed = {"sample": {old: f"{name}:{old}" for old in apart}}
+                part = replace(part, groups=part.groups.replace(renamed))
             repeated |= study.samples().intersection(part.groups["sample"])
             study.add(part)
     if repeated:
@@ -87,7 +117,8 @@ def merge_sources(parts: Iterable[tuple[str, Moments]]) -> Moments:
     merged = _join_studies(summed) if len(summed) > 1 else summed.popitem()[1]
     check_count("cell types", merged.groups["cell_type"].nunique(), "the reference")
     check_count("reference samples", merged.groups["sample"].nunique(), "the reference")
-    return merged
+    about: dict[str, Any] = {key: ", ".join(sorted(own)) or None for key, own in stated.items()}
+    return replace(merged, variable_genes_only=variable_genes_only, **about)
 
 
 def common_kind(kinds: list[Kind]) -> Kind:
@@ -123,10 +154,9 @@ def joined_genes(studies: Mapping[str, pd.DataFrame]) -> tuple[pd.DataFrame, lis
 def _join_studies(studies: Mapping[str, Moments]) -> Moments:
     """The studies' groups one under another, over all the genes that any of them measured."""
     names = distinct_samples({name: study.samples for name, study in studies.items()})
-    check_one_protocol(studies)
     genes, places = joined_genes({name: study.genes for name, study in studies.items()})
     parts = [study.groups.replace({"sample": names[name]}) for name, study in studies.items()]
-    groups = pd.concat(parts, ignore_index=True)
+    groups = pd.concat(parts, ignore_index=True)[[*_KEYS, "cells"]]
     sums, squares = _zeros(len(groups), len(genes))
     measured = np.zeros(sums.shape, bool)
     top = 0
@@ -146,18 +176,6 @@ def _join_studies(studies: Mapping[str, Moments]) -> Moments:
         )
     kind = common_kind([study.kind for study in studies.values()])
     return Moments(groups, genes, sums, squares, None if measured.all() else measured, kind)
-
-
-def check_one_protocol(studies: Mapping[str, Moments]) -> None:
-    """Reads grow with gene length and UMIs do not, so no one correction fits both."""
-    with recording(silent=True):
-        counted = {name: study for name, study in studies.items() if study.kind == "counts"}
-        by_unit = {infer_unit(study): name for name, study in counted.items()}
-    if len(by_unit) > 1:
-        raise InputError(
-            f"{by_unit['reads']} looks like full-length reads and {by_unit['umi']} like UMI "
-            "counts, which weigh genes differently; build a reference from each"
-        )
 
 
 def _extended(known: pd.DataFrame, own: pd.DataFrame, pair: str) -> tuple[pd.DataFrame, Integers]:

@@ -32,7 +32,16 @@ def as_reference(reference: Any) -> Reference:
     return reference
 
 
-def load_reference(paths: list[str], options: dict[str, Any]) -> Reference:
+def reference_or_built(source: Any, **options: Any) -> Reference:
+    """A Reference as it is, or else that of a file or of cells, with the options that are set."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if isinstance(source, Reference):
+        _refuse(given, given.keys() & {"where"}, "a reference that is already built")
+        return source
+    return load_reference(list(source) if isinstance(source, list | tuple) else [source], given)
+
+
+def load_reference(paths: list[Any], options: dict[str, Any]) -> Reference:
     """Build or open the reference, consuming its options except `drop_types` and `merge_types`."""
     source = paths[0] if len(paths) == 1 else paths
     shared = {name: options[name] for name in ("verbatim", "threads") if name in options}
@@ -42,7 +51,7 @@ def load_reference(paths: list[str], options: dict[str, Any]) -> Reference:
     if given.pop("profiles", False):
         _refuse(given, given.keys() - options_of(Reference.from_profiles).keys(), "sorted profiles")
         return Reference.from_profiles(source, **given, threads=options.get("threads"))
-    if not any(map(is_reference_file, paths)):
+    if not any(isinstance(path, str | os.PathLike) and is_reference_file(path) for path in paths):
         return Reference.from_cells(source, **given, **shared)
 
     if len(paths) > 1:

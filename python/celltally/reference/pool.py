@@ -1,4 +1,4 @@
-"""Single cells that an analysis goes back to, after one pass has counted them."""
+"""Single cells, once they have been counted and checked. An analysis may go back to them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -10,13 +10,16 @@ import pandas as pd
 from scipy import sparse
 
 from celltally._utils.arrays import Floats, Integers
+from celltally._utils.decisions import recording
 from celltally._utils.errors import InputError
 from celltally._utils.options import as_names
 from celltally._utils.progress import progress
 from celltally.data.cells import Block, Cells
 from celltally.data.moments import Moments
 
-from .accumulation import Tally, accumulate, tally_here
+from .accumulation import MakeTally, accumulate, tally_here
+from .depth import at_original_depth, over_all_genes, with_batches_apart
+from .protocols import of_one_protocol
 
 
 @dataclass(frozen=True)
@@ -29,21 +32,30 @@ class Pool:
     group_of_cell: Integers  # -1 for a cell without a label or without counts
 
     @classmethod
-    def count(cls, cells: Cells) -> "Pool":
-        """Make the first pass, which also checks the values."""
-        seen = []
-
-        def keep_totals(cells: Cells, group_of_cell: Integers, n_groups: int) -> Tally:
-            tally = tally_here(cells, group_of_cell, n_groups)
-            seen.append((tally.totals, np.where(tally.totals > 0, group_of_cell, -1)))
-            return tally
-
-        moments = accumulate(cells, keep_totals)
-        ((totals, groups),) = seen
+    def count(
+        cls, cells: Cells, make_tally: MakeTally = tally_here, *, allow_empty: bool = False
+    ) -> "Pool":
+        """Sum the cells. Where the sums show a fault that can be mended, mend it and sum again."""
+        moments, totals, groups = accumulate(cells, make_tally)
         if moments.groups.empty:
+            if allow_empty:
+                return cls(cells, moments, totals, groups)
             raise InputError(f"{cells.name} has no cell with both a label and counts")
-        # The moments keep only the groups that have such cells, in the same order.
-        groups[groups >= 0] = np.unique(groups[groups >= 0], return_inverse=True)[1]
+        for mend in (of_one_protocol, at_original_depth, with_batches_apart):
+            if (mended := mend(cells, moments, totals)) is not cells:
+                del moments  # two sets of them may not fit in memory
+                cells = mended
+                with recording(silent=True):
+                    as_stored = cells.depth_factors is None
+                    moments, totals, groups = accumulate(
+                        cells, make_tally if as_stored else tally_here
+                    )
+        if moments.measured is None and (whole := over_all_genes(cells, totals)) is not None:
+            totals = whole
+            by_group = np.bincount(groups + 1, totals)[1:]
+            moments = replace(moments, groups=moments.groups.assign(total=by_group))
+        about: dict[str, Any] = cells.describe(cells.cell_types)
+        moments = replace(moments, variable_genes_only=cells.variable_genes_only, **about)
         return cls(cells, moments, totals, groups)
 
     def regrouped(self, moments: Moments, dropped: list[str], merged: Mapping[str, Any]) -> "Pool":

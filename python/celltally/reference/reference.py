@@ -16,20 +16,27 @@ from celltally._utils.errors import InputError, check_choice, check_kind, listin
 from celltally._utils.notebook import html_view
 from celltally._utils.options import (
     CltsModel,
+    Conditions,
     LabelColumn,
     ReferenceUnit,
     Sample,
     Table,
     TypeGroups,
     Types,
+    as_names,
 )
 from celltally._utils.threads import using_threads, workers
 from celltally.data.moments import Moments
+from celltally.genes.catalog import recognize
+from celltally.genes.identifiers import Identifiers
+from celltally.io.cells.labels import is_no_type
 from celltally.io.r.objects import RObject
 
 from .cell_sizes import pooled_sizes, read_cell_sizes
-from .checks import check_moments, infer_unit
-from .clts import CltsSettings, fit_clts
+from .checks import check_moments
+from .clts import CltsSettings, fit_clts, type_sizes
+from .protocols import infer_unit
+from .weak_types import propose_merges
 
 
 class Reference:
@@ -74,6 +81,7 @@ class Reference:
         sample: LabelColumn | None = None,
         cell_labels: Table = None,
         layer: str | Sequence[str] | None = None,
+        where: Conditions | None = None,
         unit: ReferenceUnit | None = None,
         cell_sizes: Table = None,
         same_scale: bool = False,
@@ -92,6 +100,7 @@ class Reference:
             sample: The column of donors or libraries. Without it the cells are one sample.
             cell_labels: A table of labels by cell name, for cells that carry none.
             layer: Where the counts are. By default they are looked for.
+            where: Use only cells that meet conditions such as "tissue=lung" or "disease!=normal".
             unit: "umi", or "reads" for a full-length protocol. By default inferred from the counts.
             cell_sizes: Each type's relative RNA content, in place of the sizes that CLTS finds.
             same_scale: Declare that the samples were sequenced to one depth.
@@ -106,7 +115,7 @@ class Reference:
 
         labels = {"cell_type": cell_type, "sample": sample, "cell_labels": cell_labels}
         with using_threads(threads), recording() as record:
-            moments = summarize(cells, **labels, layer=layer, client=client)
+            moments = summarize(cells, **labels, layer=layer, where=where, client=client)
             if verbatim and baseline is None:
                 baseline = min(moments.samples, default=None)
             settings = CltsSettings(model, baseline, same_scale)
@@ -163,8 +172,9 @@ class Reference:
 
         write_reference(
             path,
-            self.moments,
+            replace(self.moments, species=self.species),
             unit=self.unit,
+            clts=self.clts,
             cell_sizes=self.cell_sizes,
             settings=self.settings,
             decisions=self.decisions,
@@ -182,6 +192,24 @@ class Reference:
     def genes(self) -> pd.Index:
         return self.moments.genes.index
 
+    @cached_property
+    def species(self) -> str | None:
+        """As the cells state it, or else as their genes show it."""
+        if self.moments.species:
+            return self.moments.species
+        recognized = recognize(Identifiers(self.moments.genes))
+        return recognized.catalog.species if recognized else None
+
+    @property
+    def assay(self) -> str | None:
+        """The protocols, where the cells have a column "assay"."""
+        return self.moments.assay
+
+    @property
+    def suspension(self) -> str | None:
+        """Either "cell" or "nucleus", where the cells have a column "suspension_type"."""
+        return self.moments.suspension
+
     @property
     def knows_sizes(self) -> bool:
         """Whether it can give shares of cells, and not only of RNA."""
@@ -190,9 +218,7 @@ class Reference:
     @cached_property
     def sizes(self) -> Floats:
         """Each type's mean total per cell after CLTS."""
-        moments, clts = self.moments, self.clts
-        added = clts.offset * moments.cells * moments.common_genes.sum()
-        return moments.by_type(moments.totals * clts.scale + added) / moments.by_type(moments.cells)
+        return type_sizes(self.moments, self.clts)
 
     @cached_property
     def pooled(self) -> _core.PooledTypes:
@@ -216,11 +242,19 @@ class Reference:
         sizes = self.sizes if self.knows_sizes else np.nan
         return pd.DataFrame({"cells": counts.sum(), "samples": (counts > 0).sum(), "size": sizes})
 
+    def proposed_merges(self) -> dict[str, list[str]]:
+        """Each type that has too few cells, or that no gene tells apart, with its nearest types.
+
+        `auto_merge` accepts the proposal; to change it first, pass it as `merge_types`.
+        """
+        return propose_merges(self.moments, self.pooled)
+
     def revised(
         self,
         *,
         drop_types: Types | None = None,
         merge_types: TypeGroups | None = None,
+        auto_merge: bool = False,
         cell_sizes: Table = None,
     ) -> "Reference":
         """A reference without some types, with some pooled under a new name, or with new sizes.
@@ -228,9 +262,20 @@ class Reference:
         Args:
             drop_types: Cell types to leave out of the reference.
             merge_types: Cell types to pool, listed under each new name.
+            auto_merge: Pool types that have too few cells or cannot be told apart, as proposed.
             cell_sizes: Each type's relative RNA content.
         """
-        dropped = self.named_types(drop_types, "drop_types")
+        check_kind("auto_merge", auto_merge, bool)
+        if auto_merge:
+            first = self.revised(
+                drop_types=drop_types, merge_types=merge_types, cell_sizes=cell_sizes
+            )
+            return first._with_proposed_merges()
+        # Cells of unknown type are left out as they are read, so naming them is no mistake.
+        present = (
+            name for name in as_names(drop_types) if name in self.cell_types or not is_no_type(name)
+        )
+        dropped = self.named_types(present, "drop_types")
         if not isinstance(merge_types, Mapping | None):
             raise InputError("`merge_types` must map each new type's name to the types it pools")
         if set(dropped) == set(self.cell_types):
@@ -247,6 +292,13 @@ class Reference:
         if cell_sizes is None:
             cell_sizes = pooled_sizes(self.cell_sizes, moments, new_names)
         return self.with_moments(moments.relabel(new_names), cell_sizes)
+
+    def _with_proposed_merges(self) -> "Reference":
+        if not (merges := self.proposed_merges()):
+            return self
+        merged = self.revised(merge_types=merges)
+        note(f"pooled weak types as {listing(merges, 30)}", "auto_merge", merges=merges)
+        return merged
 
     def with_moments(self, moments: Moments, cell_sizes: Any = None) -> "Reference":
         """A reference with this one's settings on other moments, as when a donor is left out."""

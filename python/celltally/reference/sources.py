@@ -14,7 +14,7 @@ from scipy import sparse
 from celltally._utils.arrays import Integers
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
-from celltally.data.cells import Block, Cells, GeneSet
+from celltally.data.cells import Batches, Block, Cells, GeneSet
 from celltally.data.matrices import Matrix, taking_genes
 from celltally.io.cells.labels import ONE_SAMPLE
 from celltally.io.cells.reader import OpenSource, open_source
@@ -25,7 +25,9 @@ from .merging import common_kind, distinct_samples, joined_genes, same_genes
 from .reference import Reference
 
 
-def open_single_cells(sources: Any, *, all_genes: bool = False, **labels: Any) -> Cells:
+def open_single_cells(
+    sources: Any, *, all_genes: bool = False, where: Any = None, **labels: Any
+) -> Cells:
     """One source, or several joined by the rules that a Reference joins them by.
 
     They keep the genes that every study has, or with `all_genes` those that any has.
@@ -40,7 +42,12 @@ def open_single_cells(sources: Any, *, all_genes: bool = False, **labels: Any) -
     names = short_names(list(sources))
     own = {option: per_source(option, value, len(names)) for option, value in labels.items()}
     opened = [
-        open_source(source, **{option: values[i] for option, values in own.items()})
+        open_source(
+            source,
+            **{option: values[i] for option, values in own.items()},
+            where=where,
+            as_reference=True,
+        )
         for i, source in enumerate(sources)
     ]
     return (
@@ -85,6 +92,9 @@ def _chained(sources: dict[str, OpenSource], all_genes: bool) -> Cells:
                 yield replace(block, first_cell=top + block.first_cell)
             top += matrix.shape[0]
 
+    source_of_cell = np.repeat(
+        np.arange(len(parts)), [len(part.samples) for part in parts.values()]
+    )
     return Cells(
         listing(parts, 3),
         genes.iloc[columns.get_level_values(0)],
@@ -93,6 +103,12 @@ def _chained(sources: dict[str, OpenSource], all_genes: bool) -> Cells:
         blocks,
         common_kind([part.kind for part in parts.values()]),
         tuple(gene_sets) if all_genes and len(studies) > 1 else (),
+        batches=(
+            Batches(
+                "source", "batch", lambda: pd.Categorical.from_codes(source_of_cell, list(parts))
+            ),
+        ),
+        set_aside=sum(part.set_aside for part in parts.values()),
     )
 
 

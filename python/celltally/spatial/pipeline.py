@@ -44,6 +44,7 @@ def deconvolve_spots(
     exclude_genes: Iterable[str] | PathLike | None = None,
     drop_types: Types | None = None,
     merge_types: TypeGroups | None = None,
+    auto_merge: bool = False,
     cell_sizes: Table = None,
     force: bool = False,
     threads: int | None = None,
@@ -62,6 +63,7 @@ def deconvolve_spots(
         exclude_genes: Genes to leave out, as a list or as a file with one a line.
         drop_types: Cell types to leave out of the reference.
         merge_types: Cell types to pool before the fit, listed under each new name.
+        auto_merge: Pool types that have too few cells or cannot be told apart, as proposed.
         cell_sizes: Each type's relative RNA content in the spots, which is then used in full.
         force: Give fractions even if the reference seems to be of another tissue.
         threads: By default, the cores that the process is allowed.
@@ -71,7 +73,10 @@ def deconvolve_spots(
     constants = Constants()
     with using_threads(threads), recording() as record:
         reference = as_reference(reference).revised(
-            drop_types=drop_types, merge_types=merge_types, cell_sizes=cell_sizes
+            drop_types=drop_types,
+            merge_types=merge_types,
+            auto_merge=auto_merge,
+            cell_sizes=cell_sizes,
         )
         reference.check_has_two_types()
         problem = prepare(spots, reference, **{key: settings[key] for key in options_of(prepare)})

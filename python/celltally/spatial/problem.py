@@ -16,8 +16,8 @@ from celltally.deconvolution.preparation import shared_genes
 from celltally.genes.matching import check_overlap, match_genes
 from celltally.io.spots.reader import read_spots
 from celltally.io.tables.side_tables import read_orthologs
-from celltally.reference.checks import warn_of_weak_types
 from celltally.reference.reference import Reference
+from celltally.reference.weak_types import warn_of_weak_types
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from celltally._utils.arrays import Flags, Floats
 from celltally._utils.decisions import warn
 from celltally._utils.errors import InputError, listing
 from celltally._utils.limits import check_memory
-from celltally._utils.options import LabelColumn, Sample, Table, Types, as_names
+from celltally._utils.options import Conditions, LabelColumn, Sample, Table, Types, as_names
 from celltally._utils.progress import progress
 from celltally._utils.threads import using_threads, workers
 from celltally.reference.clts import MIN_GROUP_CELLS, CltsSettings
@@ -33,6 +33,7 @@ def differential_expression(
     sample: LabelColumn | None = None,
     cell_labels: Table = None,
     layer: str | Sequence[str] | None = None,
+    where: Conditions | None = None,
     min_log2_fold: float = 1.5,
     max_p: float = 0.05,
     cell_sizes: Table = None,
@@ -53,6 +54,7 @@ def differential_expression(
         sample: The column of donors or libraries. Without it the cells are one sample.
         cell_labels: A table of labels by cell name, for cells that carry none.
         layer: Where the counts are. By default they are looked for.
+        where: Use only cells that meet conditions such as "tissue=lung" or "disease!=normal".
         min_log2_fold: A gene is called up or down from this log2 fold change on.
         max_p: A gene is called up or down up to this adjusted p-value.
         cell_sizes: Each type's relative RNA content, in place of the sizes that CLTS finds.
@@ -66,7 +68,7 @@ def differential_expression(
     check_cutoffs(min_log2_fold, max_p)
     labels = {"cell_type": cell_type, "sample": sample, "cell_labels": cell_labels, "layer": layer}
     with using_threads(threads):
-        pool = Pool.count(open_single_cells(cells, **labels))
+        pool = Pool.count(open_single_cells(cells, where=where, **labels))
         settings = CltsSettings(baseline=baseline, same_scale=same_scale)
         reference = Reference(pool.moments, unit="umi", cell_sizes=cell_sizes, settings=settings)
         first, second = _sides(pool, reference, as_names(group), as_names(against))

@@ -3,7 +3,14 @@
 import anndata
 import numpy as np
 import pytest
-from cell_fixtures import LABELS, assert_moments_of, dense, per_ten_thousand, small_cells
+from cell_fixtures import (
+    LABELS,
+    assert_moments_of,
+    dense,
+    per_length,
+    per_ten_thousand,
+    small_cells,
+)
 from scipy import sparse
 
 import celltally as ct
@@ -67,6 +74,7 @@ def test_two_layers_of_counts_must_be_chosen_between(cells, processed):
     assert_moments_of(summarize(processed, **LABELS, layer="spliced"), cells)
     with pytest.raises(ct.InputError, match=r"no layer 'count'.*'spliced', 'unspliced', 'X'"):
         summarize(processed, **LABELS, layer="count")
+    processed.X = np.log1p(per_length(cells.X))
     with pytest.raises(ct.InputError, match=r"log values in X.*sizes are lost"):
         summarize(processed, **LABELS, layer="X")
 
@@ -127,7 +135,7 @@ def test_real_counts_and_what_is_made_of_them(shared, name):
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
 def test_normalized_values_work_only_with_cell_sizes(cells, layout):
-    source = anndata.AnnData(layout(per_ten_thousand(cells.X)), cells.obs, cells.var)
+    source = anndata.AnnData(layout(per_length(cells.X)), cells.obs, cells.var)
     with pytest.raises(ct.InputError, match="sizes are lost; give the raw counts, or `cell_sizes`"):
         ct.Reference.from_cells(source, **LABELS)
     sizes = {"B": 1, "NK/T": 2, "CD4+ T (naive)": 3}

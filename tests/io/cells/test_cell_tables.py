@@ -9,7 +9,7 @@ from cell_fixtures import (
     LABELS,
     assert_moments_of,
     dense,
-    per_ten_thousand,
+    per_length,
     small_cells,
     write_redeconv,
 )
@@ -107,7 +107,7 @@ def test_dataframes_of_other_types(cells):
 
 def test_tables_that_are_not_counts(cells, given):
     table = cells.to_df().T
-    logs = pd.DataFrame(np.log1p(per_ten_thousand(cells.X)).T, table.index, table.columns)
+    logs = pd.DataFrame(np.log1p(per_length(cells.X)).T, table.index, table.columns)
     gapped = pd.DataFrame(dense(cells.X).T, table.index, table.columns, dtype=float, copy=True)
     gapped.iloc[7, 9] = np.nan
     for faulty, message in ((logs, "log values"), (gapped, "missing"), (-table, "negative")):

@@ -34,7 +34,8 @@ def open_anndata(adata: Any, name: str | None = None) -> Dataset:
     if (raw := adata.raw) is not None:
         layers["raw"] = layer(raw, lambda: raw.X)
     columns = {str(key): partial(_column, adata.obs, key) for key in adata.obs.columns}
-    return Dataset(name, lambda: adata.obs_names, layers, columns, origin=adata)
+    organism = stated if isinstance(stated := adata.uns.get("organism"), str) else None
+    return Dataset(name, lambda: adata.obs_names, layers, columns, origin=adata, organism=organism)
 
 
 def _in_memory(table: Any) -> pd.DataFrame:

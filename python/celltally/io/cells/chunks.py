@@ -1,8 +1,9 @@
-"""Rows of an HDF5 or Zarr array. Gzip chunks of HDF5 are inflated on several threads."""
+"""Rows of an HDF5 or Zarr array. Gzip chunks of HDF5 are handled on several threads."""
 
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import h5py
 import numpy as np
@@ -10,20 +11,62 @@ from isal import isal_zlib
 
 from celltally._utils.threads import thread_count
 
+ChunkError = cast(type[Exception], isal_zlib.error)  # of a chunk that does not inflate
+
 _GZIP = (h5py.h5z.FILTER_DEFLATE,)
 _SHUFFLED_GZIP = (h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE)
 _CHUNKS_PER_THREAD = 8
+_CHUNK_VALUES = 2**16  # of the arrays written here: a chunk stays in the cache
+_BLOCK_CHUNKS = 64
+
+
+def load_filters() -> None:
+    """Let HDF5 read Zstandard, Blosc, LZ4 and the other filters that it does not come with."""
+    import_module("hdf5plugin")
 
 
 def read_rows(array: Any, start: int, stop: int) -> Any:
     """`array[start:stop]`."""
-    if not isinstance(array, h5py.Dataset) or array.dtype.kind not in "iuf" or start == stop:
+    if not isinstance(array, h5py.Dataset) or start == stop:
         return array[start:stop]
     layout = array.id.get_create_plist()
     filters = tuple(layout.get_filter(index)[0] for index in range(layout.get_nfilters()))
-    if filters not in (_GZIP, _SHUFFLED_GZIP):
+    if not all(map(h5py.h5z.filter_avail, filters)):
+        load_filters()
+    if filters not in (_GZIP, _SHUFFLED_GZIP) or array.dtype.kind not in "iufb":
         return array[start:stop]
     return _inflate_rows(array, start, stop, shuffled=filters == _SHUFFLED_GZIP)
+
+
+def read_as(array: h5py.Dataset, dtype: Any) -> Any:
+    """A whole array in another type, without ever holding it twice."""
+    if array.chunks is None:
+        return array[()].astype(dtype, copy=False)
+    values, step = np.empty(array.shape, dtype), _BLOCK_CHUNKS * array.chunks[0]
+    for start in range(0, len(values), step):
+        values[start : start + step] = read_rows(array, start, min(start + step, len(values)))
+    return values
+
+
+def write_compressed(parent: h5py.Group, key: str, values: Any, dtype: Any) -> h5py.Dataset:
+    """Store a matrix as `dtype`, with the shuffle and gzip filters that all of HDF5 can read."""
+    rows = min(max(_CHUNK_VALUES // values.shape[1], 1), len(values))
+    chunk = rows, values.shape[1]
+    array = parent.create_dataset(
+        key, values.shape, dtype, chunks=chunk, shuffle=True, compression="gzip"
+    )
+
+    def deflate(start: int) -> bytes:
+        padded = np.zeros(chunk, dtype)
+        padded[: len(values) - start] = values[start : start + rows]
+        shuffled = padded.view(np.uint8).reshape(-1, dtype.itemsize).T
+        return isal_zlib.compress(np.ascontiguousarray(shuffled).data)
+
+    starts = range(0, len(values), rows)
+    with ThreadPoolExecutor(thread_count()) as pool:
+        for start, packed in zip(starts, pool.map(deflate, starts), strict=True):
+            array.id.write_direct_chunk((start, 0), packed)
+    return array
 
 
 def _inflate_rows(array: h5py.Dataset, start: int, stop: int, *, shuffled: bool) -> Any:

@@ -1,22 +1,27 @@
 """Any single-cell source in, labelled cells out."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from celltally._utils.errors import InputError
+from celltally._utils.decisions import note
+from celltally._utils.errors import InputError, listing
 from celltally.data.cells import Cells
 from celltally.data.dataset import Dataset
-from celltally.data.matrices import Matrix
+from celltally.data.matrices import Matrix, reading_only
 from celltally.io.r.objects import is_r_source, open_r_cells
 
 from .annotated import open_anndata
 from .label_table import read_labels
-from .labels import label_cells
+from .labels import follows_cellxgene, is_no_type, label_cells
+from .metadata import describe, find_batches, stated_totals
 from .raw_counts import find_counts
+from .recovery import Recovery
+from .selection import meeting, one_population, only, read_conditions
 from .tables import Hints, open_frame, open_text
 
 _HDF5_SUFFIXES = (".h5ad", ".h5", ".hdf5")
@@ -31,6 +36,7 @@ class OpenSource:
     matrix: Matrix
     dataset: Dataset | None = None
     layer: str | None = None  # the key in the data set
+    recovery: Recovery | None = None  # what turns that layer's values into counts
 
 
 def open_cells(
@@ -54,27 +60,76 @@ def open_cells(
 
 
 def open_source(
-    source: Any, cell_type: str | None, sample: str | None, cell_labels: Any, layer: str | None
+    source: Any,
+    cell_type: str | None,
+    sample: str | None,
+    cell_labels: Any,
+    layer: str | None,
+    where: Any = None,
+    *,
+    as_reference: bool = False,
+    recover: bool = True,
 ) -> OpenSource:
-    """As `open_cells`, for callers that need more than the blocks."""
+    """As `open_cells`, for callers that need more than the blocks.
+
+    Cells that are to serve `as_reference` must be of one tissue, and only the chosen are read.
+    With `recover`, normalized values are turned back into counts where that is exact.
+    """
     if isinstance(source, OpenSource):
         return source
+    conditions = read_conditions(where)
     labels = None if cell_labels is None else read_labels(cell_labels)
     named = tuple(column for column in (cell_type, sample) if isinstance(column, str))
     dataset = open_dataset(source, layer, Hints(named, labels))
     if isinstance(dataset, Cells):
         shape = len(dataset.cell_types), len(dataset.genes)
         return OpenSource(dataset, Matrix(shape, dataset.blocks))
-    types, samples = label_cells(dataset, cell_type, sample, labels)
-    counts = find_counts(dataset, layer)
-    if not len(types) == len(samples) == counts.matrix.shape[0]:
+    name, found = dataset.name, label_cells(dataset, cell_type, sample, labels)
+    columns, is_cellxgene = found.columns, follows_cellxgene(found.columns)
+    if len(found.types) != len(found.samples):
+        raise InputError(f"{name} is damaged: its columns differ in length")
+    types = _known_types(
+        name, only(found.types, meeting(conditions, name, columns, len(found.types)))
+    )
+    if as_reference and is_cellxgene:
+        settled = {key for key, _ in conditions}
+        types = only(types, one_population(name, columns, settled, types, found.samples))
+
+    counts = find_counts(dataset, layer, raw_first=is_cellxgene, recover=recover)
+    if len(types) != counts.matrix.shape[0]:
         raise InputError(
-            f"{dataset.name} is damaged: it has {len(types):,} labels "
-            f"for {counts.matrix.shape[0]:,} cells"
+            f"{name} is damaged: it has {len(types):,} labels for {counts.matrix.shape[0]:,} cells"
         )
-    cells = Cells(dataset.name, counts.genes, types, samples, counts.matrix.blocks, counts.kind)
-    cells = replace(cells, gene_sets=dataset.gene_sets)
-    return OpenSource(cells, counts.matrix, dataset, counts.key)
+    set_aside = (types.codes < 0) & (found.types.codes >= 0)
+    matrix = reading_only(counts.matrix, ~set_aside) if as_reference else counts.matrix
+    cells = Cells(
+        name,
+        counts.genes,
+        types,
+        found.samples,
+        matrix.blocks,
+        counts.kind,
+        dataset.gene_sets,
+        batches=find_batches(columns, found.used),
+        stated_totals=partial(stated_totals, columns),
+        describe=partial(describe, columns, dataset.organism),
+        variable_genes_only=counts.variable_genes_only,
+        set_aside=int(set_aside.sum()),
+    )
+    return OpenSource(cells, matrix, dataset, counts.key, counts.recovery)
+
+
+def _known_types(name: str, types: pd.Categorical) -> pd.Categorical:
+    """Cells of unknown type are a blend of the others, and would take a share from each."""
+    unknown = types.isin(list(filter(is_no_type, types.categories)))
+    if not unknown.any():
+        return types
+    note(
+        f"left out {unknown.sum():,} cells of {name} labelled {listing(types[unknown].unique())}",
+        "unknown_cells",
+        cells=int(unknown.sum()),
+    )
+    return only(types, ~unknown)
 
 
 def _open_store(path: Path) -> Dataset:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -21,16 +22,16 @@ from celltally.data.matrices import (
     sliced_matrix,
 )
 
-from .chunks import read_rows
+from .chunks import load_filters, read_rows
 
 # Opens the store anew for each read, so that no file stays open or locked.
 Opener = Callable[[], AbstractContextManager[Any]]
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
+def opened(path: Path, name: str | None = None) -> Iterator[Any]:
     """The root group of an HDF5 file or a Zarr store."""
-    with reading(str(path)):
+    with reading(name or str(path)):
         if path.is_dir():
             import zarr
 
@@ -48,6 +49,11 @@ def _has_tables(root: Any) -> bool:
 def open_store(path: Path) -> Dataset | None:
     """The data set in a .h5ad file or a .zarr folder; None if it is too old to read in parts."""
     name, opener = str(path), partial(opened, path)
+    anywhere = partial(opened, path.absolute(), name)  # Dask's workers have their own folders
+
+    def matrix_at(key: str) -> Matrix:
+        return replace(stored_matrix(name, anywhere, key), is_stored=True)
+
     with opener() as root:
         if "obs" not in root or "var" not in root:
             raise InputError(f"{name} is neither an AnnData nor a 10x file: it lacks obs or var")
@@ -60,7 +66,7 @@ def open_store(path: Path) -> Dataset | None:
             key: Layer(
                 _shape(root[matrix])[1],
                 cache(partial(_genes, opener, var)),
-                cache(partial(stored_matrix, name, opener, matrix)),
+                cache(partial(matrix_at, matrix)),
             )
             for key, (matrix, var) in places.items()
             if matrix in root and root[matrix].attrs.get("encoding-type") != "null"
@@ -68,13 +74,25 @@ def open_store(path: Path) -> Dataset | None:
         obs = root["obs"].attrs
         columns = {key: partial(_annotation, opener, key) for key in obs["column-order"]}
         index = obs["_index"]
-    return Dataset(name, lambda: pd.Index(_annotation(opener, index)), layers, columns, origin=path)
+        organism = _stored_text(root["uns/organism"]) if "uns/organism" in root else None
+
+    def cell_names() -> pd.Index:
+        return pd.Index(_annotation(opener, index))
+
+    return Dataset(name, cell_names, layers, columns, origin=path, organism=organism)
+
+
+def _stored_text(node: Any) -> str | None:
+    if node.attrs.get("encoding-type") != "string":
+        return None
+    return str(node.asstr()[()] if isinstance(node, h5py.Dataset) else node[()])
 
 
 def read_whole(path: Path) -> Any:
     """The AnnData in a file of any age, in memory."""
     import anndata
 
+    load_filters()
     with warnings.catch_warnings(action="ignore"):  # of the old format, and of repeated names
         return anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(path)
 
@@ -86,7 +104,7 @@ def _annotation(opener: Opener, key: str) -> Any:
 
 def _genes(opener: Opener, key: str) -> pd.DataFrame:
     with opener() as root:
-        return read_annotations(root[key], _may_be_text)
+        return read_annotations(root[key], _may_describe_genes)
 
 
 def read_annotations(table: Any, wanted: Callable[[Any], bool] = lambda _: True) -> pd.DataFrame:
@@ -97,8 +115,9 @@ def read_annotations(table: Any, wanted: Callable[[Any], bool] = lambda _: True)
     return pd.DataFrame(columns, index=pd.Index(_column(table, table.attrs["_index"])))
 
 
-def _may_be_text(node: Any) -> bool:
-    return not hasattr(node, "dtype") or node.dtype.kind in "OSUT" or "categories" in node.attrs
+def _may_describe_genes(node: Any) -> bool:
+    """Text and flags may; statistics do not."""
+    return not hasattr(node, "dtype") or node.dtype.kind in "OSUTb" or "categories" in node.attrs
 
 
 def _column(table: Any, key: str) -> Any:
@@ -117,11 +136,12 @@ def _column(table: Any, key: str) -> Any:
 
 def read_vector(array: Any) -> Any:
     """A one-dimensional array, with any text as Python strings."""
+    values = read_rows(array, 0, array.shape[0])
     if array.dtype.kind not in "OSUT":
-        return read_rows(array, 0, array.shape[0])
+        return values
     if isinstance(array, h5py.Dataset):
-        return np.array([text.decode() for text in array[()].tolist()], object)
-    return array[...].astype(object)
+        return np.array([text.decode() for text in values.tolist()], object)
+    return values.astype(object)
 
 
 def _shape(node: Any) -> tuple[int, int]:

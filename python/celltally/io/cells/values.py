@@ -1,14 +1,16 @@
 """Tells counts from normalized, log and scaled values."""
 
+import math
 from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from celltally._utils.arrays import Floats, Integers
 from celltally._utils.errors import InputError, listing
-from celltally.data.cells import Block, Cells, Kind
+from celltally.data.cells import WHOLE_TRANSCRIPTOME, Block, Cells, Kind
 from celltally.data.matrices import Matrix, checked, joined
 
 Values = Literal[
@@ -25,22 +27,31 @@ USABLE: dict[Values, Kind] = {
     "fractional counts": "counts",
     "normalized values": "normalized",
 }
+LOG_BASES = (math.e, 2.0, 10.0)
 _RUNS, _CELLS_PER_RUN = 8, 24
 _LARGEST_LOG = 20  # log2 of a million
-_LARGEST_UMI_TOTAL = 1e5
+LARGEST_UMI_TOTAL = 1e5
 _LEAST_LEVEL_CELLS = 30
+# The interquartile range of log totals in a sample: over 0.4 in raw counts, and about 0.1 after a
+# correction to one depth.
+_EQUALISED = 0.22
 
 
 def judge_values(name: str, matrix: Matrix) -> Values:
-    """What a matrix holds, from a few of its cells.
+    """What a matrix holds, from a few of its cells."""
+    return judge_cells(some_cells(name, matrix))
 
-    If its first values are whole they are taken for counts, and `kind_from_totals` confirms that.
+
+def some_cells(name: str, matrix: Matrix) -> Any:
+    """A few cells from all over the matrix, as CSR; None if its first values are whole.
+
+    Those are taken for counts, and `kind_from_totals` confirms that.
     """
     count = matrix.shape[0]
     if matrix.rows is None:
         if _starts_whole(block.counts for block in matrix.blocks()):
-            return "counts"
-        return _judge(_gather(name, matrix.blocks(), _spread(np.arange(count))))
+            return None
+        return _gather(name, matrix.blocks(), _spread(np.arange(count)))
     firsts = range(0, count, max(_CELLS_PER_RUN, count // _RUNS))
     read = matrix.rows
 
@@ -48,8 +59,8 @@ def judge_values(name: str, matrix: Matrix) -> Values:
         return (read(first, min(first + _CELLS_PER_RUN, count)) for first in firsts)
 
     if _starts_whole(runs()):
-        return "counts"
-    return _judge(sparse.vstack([_as_csr(name, run) for run in runs()], "csr"))
+        return None
+    return sparse.vstack([_as_csr(name, run) for run in runs()], "csr")
 
 
 def kind_from_totals(cells: Cells, totals: Floats) -> Kind:
@@ -59,11 +70,13 @@ def kind_from_totals(cells: Cells, totals: Floats) -> Kind:
         return cells.kind
     if len(filled) >= _LEAST_LEVEL_CELLS and _are_level(totals[filled], 5e-3):
         return "normalized"  # rounded CPM, or counts thinned to one depth
+    if len(cells.genes) > WHOLE_TRANSCRIPTOME and _were_equalised(cells, totals):
+        return "normalized"
     whole = _is_whole(totals[filled])
     if whole.all() or not whole[:_CELLS_PER_RUN].all():
         return "counts"
     odd = filled[~whole]
-    found = _judge(_gather(cells.name, cells.blocks(), _spread(odd)))
+    found = judge_cells(_gather(cells.name, cells.blocks(), _spread(odd)))
     if found not in USABLE:
         raise InputError(
             f"{cells.name} mixes counts with {found}, in {len(odd):,} cells of "
@@ -72,8 +85,30 @@ def kind_from_totals(cells: Cells, totals: Floats) -> Kind:
     return USABLE[found]
 
 
-def _judge(chosen: Any) -> Values:
-    """Missing and infinite values are left for the pass over the cells to report."""
+def spread_by_sample(totals: Floats, samples: pd.Categorical) -> Floats:
+    """The interquartile range of log totals in each sample; NaN where it has too few cells."""
+    filled = totals > 0
+    codes = samples.codes[filled]
+    counts = np.bincount(codes, minlength=len(samples.categories))
+    logs = np.split(np.log(totals[filled])[np.argsort(codes, kind="stable")], np.cumsum(counts))
+    spread = np.full(len(counts), np.nan)
+    for code in np.flatnonzero(counts >= _LEAST_LEVEL_CELLS):
+        places = [counts[code] // 4, 3 * counts[code] // 4]
+        low, high = np.partition(logs[code], places)[places]
+        spread[code] = high - low
+    return spread
+
+
+def _were_equalised(cells: Cells, totals: Floats) -> bool:
+    """Whether most cells are in samples whose totals vary less than any experiment leaves them."""
+    narrow = spread_by_sample(totals, cells.samples) < _EQUALISED
+    return bool(narrow[cells.samples.codes[totals > 0]].mean() > 0.5)
+
+
+def judge_cells(chosen: Any) -> Values:
+    """What `some_cells` hold. Missing and infinite values are reported later, by the pass."""
+    if chosen is None:
+        return "counts"
     cells = np.split(chosen.data.astype(float), chosen.indptr[1:-1])
     cells = [cell[np.isfinite(cell) & (cell != 0)] for cell in cells]
     cells = [cell for cell in cells if not _is_whole(cell).all()]
@@ -89,7 +124,7 @@ def _judge(chosen: Any) -> Values:
         distinct = 1 + np.count_nonzero(np.diff(np.log(np.sort(factors))) > 1e-5)
         return "normalized values" if distinct > max(len(cells) / 2, 1) else "fractional counts"
     small = values.max() <= _LARGEST_LOG
-    if small and any(_factors([b**cell - 1 for cell in cells]) is not None for b in (np.e, 2, 10)):
+    if small and any(_factors([b**cell - 1 for cell in cells]) is not None for b in LOG_BASES):
         return "log values"
     if _factors([cell**2 for cell in cells]) is not None:
         return "square roots"
@@ -97,7 +132,7 @@ def _judge(chosen: Any) -> Values:
         return "fractional counts"
     if small and not _lie_just_under_counts(values):
         return "log values"
-    if _are_level(totals, 0.05) or np.median(totals) > _LARGEST_UMI_TOTAL:
+    if _are_level(totals, 0.05) or np.median(totals) > LARGEST_UMI_TOTAL:
         return "normalized values"  # TPM less some genes, or FPKM
     return "fractional counts"
 
