@@ -35,6 +35,7 @@ outputs:
       run:
         - python
         - anndata >=0.12
+        - chardet >=7.4
         - h5py >=3.10
         - jinja2 >=3.1
         - lazy-loader >=0.4

@@ -1,12 +1,12 @@
 """Bulk expression, as every reader hands it on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 from numpy.typing import NDArray
 
-from celltally._utils.arrays import Floats
+from celltally._utils.arrays import Floats, Integers
 
 UNIT_NAMES = {"tpm": "TPM", "reads": "read counts", "umi": "UMI counts"}
 
@@ -21,3 +21,7 @@ class Bulk:
     samples: pd.Index  # text, unique, in the user's order
     lengths: Floats | None = None  # the file's own, per gene; NaN where it gives none
     unit: str | None = None  # "tpm", "reads" or "umi", where the format settles it
+
+    def take_rows(self, rows: slice | Integers) -> "Bulk":
+        lengths = None if self.lengths is None else self.lengths[rows]
+        return replace(self, values=self.values[rows], genes=self.genes.iloc[rows], lengths=lengths)

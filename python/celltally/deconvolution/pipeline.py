@@ -31,7 +31,7 @@ from celltally.results.provenance import describe_record, describe_settings
 from celltally.results.result import Result
 
 from .methods import DEFAULT_METHOD, METHOD_OPTIONS, Method, MethodOptions, load_method
-from .methods.base import FEW_GENES, Fit
+from .methods.base import FEW_GENES, NOT_LINEAR, Fit
 from .methods.tissue_check import warn_of_wrong_tissue
 from .preparation import prepare
 from .problem import Problem
@@ -101,7 +101,8 @@ def deconvolve(
             cell_sizes=cell_sizes,
         )
         reference.check_has_two_types()
-        problem = prepare(bulk, reference, **{name: settings[name] for name in options_of(prepare)})
+        passed = {name: settings[name] for name in options_of(prepare)}
+        problem = prepare(bulk, reference, getattr(method_options, "force", False), **passed)
         settings["unit"] = problem.unit
         fit = module.fit(problem, method_options)
         if method != "joint" and not verbatim:
@@ -143,6 +144,7 @@ def _sample_table(problem: Problem, fit: Fit) -> pd.DataFrame:
         name: column.reindex(names, fill_value=fill.get(name, np.nan))
         for name, column in fitted.items()
     }
+    table["status"].iloc[list(problem.not_linear)] = NOT_LINEAR
     return pd.DataFrame(table).assign(missing_genes=problem.missing)
 
 

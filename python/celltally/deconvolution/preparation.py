@@ -1,5 +1,6 @@
 """The bulk's way to a method: it is read, checked, matched and converted once, in that order."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,17 @@ from celltally.reference.checks import check_serves_bulk
 from celltally.reference.reference import Reference
 from celltally.reference.weak_types import warn_of_weak_types
 
+from .linearity import without_nonlinear_samples
+from .padding import without_padding
 from .problem import Problem, named_genes
+from .rescaling import without_offset, without_square_root
 from .units import length_factors
 
 
 def prepare(
     source: Any,
     reference: Reference,
+    force: bool = False,
     *,
     unit: str | None = None,
     gene_lengths: Any = None,
@@ -40,6 +45,8 @@ def prepare(
     bulk = read_bulk(
         source, transcript_map=transcript_map, undo_log=undo_log, known_genes=known, unit=unit
     )
+    if not verbatim:
+        bulk = without_square_root(without_offset(bulk))
     pairs, lengths = read_orthologs(orthologs), None if verbatim else read_lengths(gene_lengths)
 
     positions = match_genes(
@@ -53,16 +60,21 @@ def prepare(
     warn_of_weak_types(reference.moments, reference.pooled)
 
     factors = np.ones(len(positions))
-    if not verbatim:
-        if pairs is not None and not (unit := unit or bulk.unit):
-            raise InputError(
-                "across species the bulk's unit cannot be inferred; give `unit` (tpm, reads or umi)"
-            )
-        profiles = reference.pooled.mean.T / reference.sizes
-        factors, unit = length_factors(
-            bulk, positions, known, profiles, reference.unit, unit=unit, gene_lengths=lengths
+    problem = Problem(reference, bulk, columns, positions, factors, shared, verbatim, unit, missing)
+    if verbatim:
+        return problem
+    profiles = reference.pooled.mean.T / reference.sizes
+    problem = without_nonlinear_samples(without_padding(problem, profiles), profiles, force=force)
+    if pairs is not None and not (unit := unit or bulk.unit):
+        raise InputError(
+            "across species the bulk's unit cannot be inferred; give `unit` (tpm, reads or umi)"
         )
-    return Problem(reference, bulk, columns, positions, factors, shared, verbatim, unit, missing)
+    factors, unit = length_factors(
+        *(problem.bulk, problem.positions, known, profiles, reference.unit),
+        unit=unit,
+        gene_lengths=lengths,
+    )
+    return replace(problem, factors=factors, unit=unit)
 
 
 def shared_genes(

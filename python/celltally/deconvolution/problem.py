@@ -17,7 +17,7 @@ from celltally._utils.errors import InputError, listing
 from celltally._utils.threads import workers
 from celltally.data.bulk import Bulk
 from celltally.genes.matching import match_genes
-from celltally.io.tables.files import open_text
+from celltally.io.tables.text_files import open_text
 from celltally.reference.reference import Reference
 
 _CHUNK_VALUES = 1 << 21
@@ -36,6 +36,7 @@ class Problem:
     verbatim: bool
     unit: str | None = None  # the bulk's, as given or inferred
     missing: Integers | int = 0  # per sample of the bulk: its missing values among `genes`
+    not_linear: tuple[int, ...] = ()  # the bulk's samples that were left out for their scale
 
     @cached_property
     def samples(self) -> pd.Index:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from celltally.deconvolution.methods.base import FEW_GENES, POOR_FIT
+from celltally.deconvolution.methods.base import FEW_GENES, NOT_LINEAR, POOR_FIT
 from celltally.plotting.sources import share_intervals
 from celltally.results.result import Result
 
@@ -17,6 +17,7 @@ _MEANINGS = {
     "largely unexplained": (
         "Much of the RNA is from cells that the reference lacks. The fractions describe the rest."
     ),
+    NOT_LINEAR: "Its values are compressed, as by a logarithm, a root or ranks.",
     POOR_FIT: "It may be another tissue. Any fractions given for it mean little.",
     FEW_GENES: "Too few of the genes that tell the types apart were measured.",
 }

@@ -87,7 +87,7 @@ def prepare(
     sources = read_spots(spots, section=section, layer=spot_layer)
     known, pairs, positions = reference.moments.genes, read_orthologs(orthologs), []
     for source in sources:
-        positions.append(match_genes(source.genes, known, orthologs=pairs))
+        positions.append(match_genes(source.genes, known, orthologs=pairs, across_species=True))
         check_overlap(positions[-1], source.genes, known, what="the spatial data")
     shared = shared_genes(reference, reduce(np.intersect1d, positions), genes, exclude_genes, False)
     warn_of_weak_types(reference.moments, reference.pooled)

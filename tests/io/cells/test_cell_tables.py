@@ -53,6 +53,7 @@ def saved_as(file, saving):
     return new
 
 
+@pytest.mark.filterwarnings("ignore:.*no line break")
 @pytest.mark.parametrize("saving", SAVINGS)
 def test_redeconvs_matrix_and_metadata(cells, tmp_path, saving):
     matrix, meta = (saved_as(file, saving) for file in write_redeconv(cells, tmp_path))

@@ -103,10 +103,9 @@ def test_a_doubtful_number_is_named(written, message):
     [
         ("empty.csv", b"\n\n", "is empty"),
         ("header.csv", b"sample,group\n", "no rows"),
-        ("latin.csv", "sample,group\né,b\n".encode("latin-1"), "not UTF-8"),
-        ("wide.csv", "sample,group\na,b\n".encode("utf-16-le"), "not UTF-8"),
+        ("binary.csv", bytes(range(256)), "cannot be read as text"),
         ("cut.csv.gz", gzip.compress(b"sample,group\na,b\n", mtime=0)[:-12], "cannot read"),
-        ("fake.xlsx", b"sample,group\n", "cannot read the workbook"),
+        ("cut.xlsx", b"PK\x03\x04sample", "cannot read the workbook"),
         ("ragged.csv", b"sample,group\na,b\nc,d,e\nf,g\n", "row 'c' .* has 3 cells"),
     ],
 )

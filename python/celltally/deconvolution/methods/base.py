@@ -10,6 +10,7 @@ from celltally._utils.arrays import Flags, Floats
 
 # The statuses of a sample that gets no fractions from its method.
 POOR_FIT, FEW_GENES = "does not fit the reference", "too few informative genes"
+NOT_LINEAR = "not on a linear scale"
 
 
 @dataclass(frozen=True)

@@ -18,17 +18,22 @@ from celltally.io.tables.text_matrix import TextMatrix, open_matrix
 
 from . import formats
 from .frames import annotated_bulk, without_summary_rows
+from .long_tables import WIDEST, widened
+
+_TEXT_BYTES = 64  # for a cell of text
 
 
 def files_in(folder: Path) -> list[Path]:
-    """A folder's pipeline outputs, however deep; else the tables that lie in it."""
+    """A folder's pipeline outputs, however deep; else the tables nearest to its top."""
     from natsort import natsorted
 
-    for pattern in formats.FOLDER_PATTERNS:
-        if found := [path for path in folder.glob(pattern) if not path.name.startswith(".")]:
+    files = [path for path in folder.rglob("*") if not path.name.startswith(".") and path.is_file()]
+    for pattern in formats.PIPELINE_FILES:
+        if found := [path for path in files if pattern.fullmatch(path.name)]:
             return natsorted(found)
-    if found := [path for path in folder.iterdir() if formats.TABLE_NAME.fullmatch(path.name)]:
-        return natsorted(found)
+    if tables := [path for path in files if formats.TABLE_NAME.fullmatch(path.name)]:
+        depth = min(len(path.parts) for path in tables)
+        return natsorted(path for path in tables if len(path.parts) == depth)
     raise InputError(f"the folder {folder} holds no tables or pipeline outputs; name the files")
 
 
@@ -66,7 +71,10 @@ def _read_file(path: Path, sample: str, unit: str | None) -> tuple[Bulk, list[st
     if not matrix.has_header and about.index[0] in formats.SUMMARY_ROWS["STAR"]:
         columns = list(formats.STRANDS) if len(columns) == len(formats.STRANDS) else columns
     table = annotated_bulk(str(path), values, without_row_numbers(about), columns)
+    table, reshaped = widened(table)
     table, remarks = without_summary_rows(table)
+    if reshaped:
+        return table, reshaped + remarks
     if known := formats.find_format(columns):
         column, found_unit = known.column(columns, table.values, unit)
         table = replace(table, values=table.values[:, [columns.index(column)]])
@@ -96,9 +104,15 @@ def _read_blocks(matrix: TextMatrix) -> tuple[pd.DataFrame, Floats]:
     genes, n_rows, buffer = [], 0, bytearray()  # it grows in place, where arrays would be copied
     for about, values in matrix.blocks():
         genes.append(about)
-        check_count("genes", n_rows := n_rows + len(about), name)
+        n_rows += len(about)
+        if width > WIDEST:  # else it may be a long table, whose genes are counted later
+            check_count("genes", n_rows, name)
         if len(genes) % 16 == 0:
-            check_memory(32 * values.nbytes, f"reading more of {name}", "split it by samples")
+            check_memory(
+                32 * (values.nbytes + _TEXT_BYTES * (len(about) + about.size)),
+                f"reading more of {name}",
+                "split it by samples",
+            )
         buffer += np.ascontiguousarray(values).data
     if not genes:
         raise InputError(f"{name} has a header and no rows")

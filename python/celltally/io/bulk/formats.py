@@ -66,16 +66,24 @@ UNIT_OF_HEADING = {
 }
 
 # The files to take from a folder: those of the first pattern that finds any.
-FOLDER_PATTERNS = (
-    *("**/quant.genes.sf*", "**/*.sf", "**/*.sf.gz", "**/abundance.tsv*", "**/*.genes.results*"),
-    *("**/*.isoforms.results*", "**/*ReadsPerGene.out.tab*", "**/*star_gene_counts.tsv*"),
+PIPELINE_FILES = [
+    re.compile(rf"{name}(\.(gz|bz2|xz))?")
+    for name in (
+        *(r"quant\.genes\.sf", r".*\.sf", r"abundance\.tsv", r".*\.genes\.results"),
+        *(r".*\.isoforms\.results", r".*ReadsPerGene\.out\.tab", r".*star_gene_counts\.tsv"),
+        r".*\.htseq\.counts",
+    )
+]
+# GDC, GEO and Firehose put lists and notes beside the tables.
+TABLE_NAME = re.compile(
+    r"(?i)(?!(readme|manifest|annotations|filelist|md5sums?)\.|gdc_(manifest|sample_sheet))"
+    r"[^.~].*\.(tsv|csv|txt|tab|counts?|gct|xlsx?)(\.(gz|bz2|xz))?"
 )
-TABLE_NAME = re.compile(r"(?i)[^.~].*\.(tsv|csv|txt|tab|counts?|gct|xlsx)(\.(gz|bz2|xz))?")
 # What is left of a file's name without this is the sample's name; if nothing, its folder's is.
 NOT_THE_SAMPLE = re.compile(
     r"(?i)(^quant(\.genes)?|^abundance|[._]?ReadsPerGene\.out|\.(genes|isoforms)"
     r"|\.rna_seq\.augmented_star_gene_counts|[._]htseq([._]counts?)?)?"
-    r"(\.(tsv|csv|txt|tab|counts?|gct|xlsx|sf|results))?(\.(gz|bz2|xz))?$"
+    r"(\.(tsv|csv|txt|tab|counts?|gct|xlsx?|sf|results))?(\.(gz|bz2|xz))?$"
 )
 
 

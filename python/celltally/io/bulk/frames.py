@@ -10,11 +10,17 @@ from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
 from celltally._utils.limits import check_memory
 from celltally.data.bulk import Bulk
-from celltally.io.tables.annotation import describes_genes, length_column, without_row_numbers
+from celltally.io.tables.annotation import (
+    describes_genes,
+    length_column,
+    refuse_statistics,
+    without_row_numbers,
+)
 from celltally.io.tables.numbers import holds_numbers
 from celltally.io.tables.side_tables import as_text, numeric
 
 from . import formats
+from .long_tables import widened
 
 
 def from_frame(frame: pd.DataFrame, name: str) -> Bulk:
@@ -24,6 +30,8 @@ def from_frame(frame: pd.DataFrame, name: str) -> Bulk:
     is_text = np.array([dtype.kind not in "fiu" for dtype in frame.dtypes], bool)
     for position in np.flatnonzero(is_text & is_sample):
         is_sample[position] = holds_numbers(map(str, frame.iloc[:, position]))
+    if not is_sample.any():
+        refuse_statistics(list(columns), name)
     if not is_sample.any() or not len(frame):
         raise InputError(
             f"{name} holds no numbers; it should have genes in rows, samples in columns"
@@ -33,12 +41,13 @@ def from_frame(frame: pd.DataFrame, name: str) -> Bulk:
         samples = numeric(samples, what=name)
     about = frame.iloc[:, ~is_sample].set_axis(columns[~is_sample], axis=1)
     genes = without_row_numbers(_gene_table(about))
-    if len(aside := genes.columns.intersection(about.columns)):
-        note(f"took {listing(aside)} as annotation, not as samples")
     table = annotated_bulk(name, _as_floats(samples), genes, list(columns[is_sample]))
+    table, reshaped = widened(table)
     table, remarks = without_summary_rows(table)
-    for remark in remarks:
+    for remark in reshaped + remarks:
         note(remark)
+    if len(aside := table.genes.columns.intersection(about.columns)):
+        note(f"took {listing(aside)} as annotation, not as samples")
     if known := formats.find_format(list(table.samples)):
         raise InputError(
             f"{name} has {known.name}'s columns for one sample; pass the file itself, or one column"
@@ -81,10 +90,7 @@ def without_summary_rows(table: Bulk) -> tuple[Bulk, list[str]]:
         return table, []
     # They stand at either end, so a slice usually spares the values a copy.
     rows = slice(kept[0], kept[-1] + 1) if kept[-1] - kept[0] + 1 == len(kept) else kept
-    lengths = None if table.lengths is None else table.lengths[rows]
-    table = Bulk(
-        table.name, table.values[rows], table.genes.iloc[rows], table.samples, lengths, unit
-    )
+    table = replace(table.take_rows(rows), unit=unit)
     return table, [f"dropped the summary rows {listing(names[is_summary], 2)}"]
 
 

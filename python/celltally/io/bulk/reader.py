@@ -1,6 +1,8 @@
 """Bulk expression from whatever the user has."""
 
 import os
+import zipfile
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,9 +16,13 @@ from celltally._utils.limits import check_count
 from celltally.data.bulk import Bulk
 from celltally.genes.matching import match_genes
 from celltally.io.r.objects import is_r_source, read_r_bulk
+from celltally.io.tables.archives import is_tar, unpacked
+from celltally.io.tables.text_files import reading_file
+from celltally.io.tables.workbooks import is_workbook
 
 from .files import files_in, read_files
 from .frames import from_anndata, from_frame, transposed, without_summary_columns
+from .measures import in_one_measure
 from .transcripts import are_transcripts, sum_transcripts
 from .values import check_values, undo_logarithm
 
@@ -50,6 +56,7 @@ def read_bulk(
         table = transposed(table)
     _check_names(table, unique_names)
     table = without_summary_columns(replace(table, samples=table.samples.astype(str)))
+    table = in_one_measure(table, unit)
     if undo_log is not None:
         table = undo_logarithm(table, undo_log)
     check_values(table)
@@ -79,8 +86,19 @@ def _read(source: Any, unit: str | None) -> Bulk:
     given = [Path(path).expanduser() for path in sources]
     if len(given) == 1 and given[0].suffix.lower() == ".h5ad":
         return _read_h5ad(given[0])
-    paths = [file for path in given for file in (files_in(path) if path.is_dir() else [path])]
-    return read_files(paths, str(given[0]) if len(given) == 1 else "the bulk files", unit)
+    with ExitStack() as scratch:
+        paths = [file for path in given for file in _tables_in(path, scratch)]
+        name = str(given[0]) if len(given) == 1 else "the bulk files"
+        return replace(read_files(paths, name, unit), name=name)
+
+
+def _tables_in(path: Path, scratch: ExitStack) -> list[Path]:
+    if path.is_file() and (is_tar(path) or (zipfile.is_zipfile(path) and not is_workbook(path))):
+        with reading_file(path):
+            path = scratch.enter_context(unpacked(path))
+        if len(files := [file for file in path.rglob("*") if file.is_file()]) == 1:
+            return files
+    return files_in(path) if path.is_dir() else [path]
 
 
 def _read_h5ad(path: Path) -> Bulk:

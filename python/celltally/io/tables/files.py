@@ -1,43 +1,27 @@
 """A table on disk, as lines of text: its delimiter, and where its header is."""
 
-import bz2
 import csv
 import io
-import lzma
 import re
-import warnings
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
-
-from isal import igzip, isal_zlib
+from typing import TextIO
 
 from celltally._utils.arrays import PathLike
-from celltally._utils.decisions import note
 from celltally._utils.errors import InputError
+
+from .text_files import not_text, open_text
+from .workbooks import is_workbook, sheet_as_text
 
 Row = list[str]
 
-_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b\x08": igzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7z": lzma.open,
-}
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_DAMAGE: tuple[Any, ...] = (
-    OSError,
-    EOFError,
-    csv.Error,
-    zlib.error,
-    isal_zlib.error,
-    lzma.LZMAError,
-)
 _HEAD_LINES, _HEAD_CHARACTERS, _FEWEST_HEAD_LINES = 200, 1 << 19, 12
+_GEO_START = re.compile(r'"?(!Series_|!Sample_|\^DATABASE )')
+_GEO_TABLE = re.compile(r'"?!(series_matrix|dataset)_table_begin')
 _QUOTED = re.compile(r'"[^"]*"')
 
 # What the column of names is called, as opposed to a name in it.
@@ -47,42 +31,28 @@ LABEL = re.compile(
 )
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[tuple[TextIO, Callable[[], int]]]:
-    """A file's text, and a function that tells how many of its bytes have been read."""
-    try:
-        with path.open("rb") as raw:
-            inflate = _DECOMPRESSORS.get(raw.peek(3)[:3])
-            with io.TextIOWrapper(inflate(raw) if inflate else raw, "utf-8-sig") as text:
-                yield text, raw.tell
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path} is not UTF-8 text; save the table as UTF-8, or as a workbook ending in .xlsx"
-        ) from None
-    except _DAMAGE as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
-
-
 class TableFile:
     """Delimited text, compressed or not, or a workbook."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser()
-        is_workbook = self.path.suffix.lower() in _WORKBOOKS
-        self._sheet = _sheet_as_text(self.path) if is_workbook else None
+        self._sheet = sheet_as_text(self.path) if is_workbook(self.path) else None
+        self._encoding = ""
         self._head_lines: list[str] = []
         with self.open() as (text, _):
-            size = 0
-            for line in islice(text, _HEAD_LINES):
+            self._encoding, size = text.encoding, 0
+            described, lines = _past_geo_description(text, self.path)
+            for line in islice(lines, _HEAD_LINES):
                 self._head_lines.append(line)
                 size += len(line)
                 if size > _HEAD_CHARACTERS and len(self._head_lines) >= _FEWEST_HEAD_LINES:
                     break
-            self.delimiter = "\t" if is_workbook else _find_delimiter(self._head_lines)
-            rows = (next(self.split([line]), []) for line in self._head_lines)
+            self.delimiter = _find_delimiter(self._head_lines) if self._sheet is None else "\t"
+            rows = (next(self.split([line]), []) for line in ["\n"] * described + self._head_lines)
             self.head = [list(map(str.strip, row)) for row in rows]
+        self.is_from_geo = described > 0
         if any("\0" in line for line in self._head_lines):
-            raise InputError(f"{self.path} is not UTF-8 text; save the table as UTF-8")
+            raise not_text(self.path)
         if not any(filled(row) for row in self.head if not is_comment(row)):
             raise InputError(f"{self.path} is empty")
 
@@ -93,7 +63,7 @@ class TableFile:
             sheet, size = io.StringIO(self._sheet), len(self._sheet)
             yield sheet, lambda: sheet.tell() / size
         else:
-            with open_text(self.path) as (text, position):
+            with open_text(self.path, self._encoding) as (text, position):
                 yield text, lambda: position() / max(self.path.stat().st_size, 1)
 
     def split(self, lines: Iterable[str]) -> Iterator[Row]:
@@ -154,6 +124,22 @@ def align_header(header: Row, body: list[Row]) -> Row:
     return header
 
 
+def _past_geo_description(text: TextIO, path: Path) -> tuple[int, Iterator[str]]:
+    """How many lines of a GEO series matrix or SOFT file precede its table, and the rest."""
+    first = text.readline()
+    if not _GEO_START.match(first):
+        return 0, chain([first], text)
+    for count, line in enumerate(text, 2):
+        if _GEO_TABLE.match(line):
+            if len(top := list(islice(text, 2))) == 2 and not top[1].startswith("!"):
+                return count, chain(top, text)
+            break
+    raise InputError(
+        f"{path} describes a GEO series but holds no values, as is usual for RNA-seq; "
+        "give the counts, which are among the series' supplementary files"
+    )
+
+
 def _find_delimiter(lines: list[str]) -> str:
     bare = [_QUOTED.sub("x", line).strip(" \n") for line in lines if not line.startswith("#")]
     marked = [line for line in bare if any(mark in line for mark in "\t;,")]
@@ -166,27 +152,3 @@ def _find_delimiter(lines: list[str]) -> str:
         if any(count and share > 0.6 * len(marked) for count, share in counts.items()):
             return mark
     return max("\t;,", key=lambda mark: sum(mark in line for line in marked))
-
-
-def _sheet_as_text(path: Path) -> str:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        # Newer versions ask for an option on merged cells, which older ones do not have.
-        quiet = warnings.catch_warnings(action="ignore", category=DeprecationWarning)
-        with quiet, CalamineWorkbook.from_path(path) as book:
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
-    except (CalamineError, OSError) as error:
-        raise InputError(f"cannot read the workbook {path}: {error}") from None
-    sheet = max(sheets, key=lambda sheet: sheet.height)
-    if sum(sheet.height > 0 for sheet in sheets) > 1:
-        note(f"read the longest sheet of {path.name}, {sheet.name!r}")
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerows(map(cell_text, row) for row in sheet.to_python())
-    return text.getvalue()
-
-
-def cell_text(value: object) -> str:
-    """A value as a spreadsheet shows it: whole numbers have no decimal point."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

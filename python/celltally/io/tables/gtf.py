@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from celltally._utils.errors import InputError
 
-from .files import open_text
+from .text_files import open_text
 
 _BLOCK_CHARACTERS = 1 << 24
 _SUFFIXES = {".gtf", ".gff", ".gff3"}

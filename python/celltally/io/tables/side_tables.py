@@ -10,8 +10,9 @@ import pandas as pd
 
 from celltally._utils.errors import InputError
 
-from .files import TableFile, align_header, cell_text, is_label
+from .files import TableFile, align_header, is_label
 from .numbers import NumberReader, looks_numeric
+from .workbooks import cell_text
 
 
 def read_table(source: Any, *, what: str, header: bool | None = None) -> pd.DataFrame:

@@ -14,9 +14,11 @@ from celltally._utils.errors import InputError
 from celltally._utils.progress import progress
 from celltally._utils.threads import workers
 
-from .annotation import describes_genes
+from .annotation import describes_genes, refuse_statistics
 from .files import Row, TableFile, align_header, filled, is_comment, is_label
+from .further_headers import further_headers, joined_header
 from .numbers import NumberReader, holds_numbers, looks_numeric
+from .truncation import check_unended_line
 
 _BLOCK_CHARACTERS = 1 << 22
 
@@ -43,15 +45,25 @@ class TextMatrix:
         names, *annotation = (self.header[column] for column in self.text_columns)
         with self.file.open() as (text, share_read), progress(self.file.path.name, 1) as advance:
             line, done = len(list(islice(text, self.first_line))), 0.0
+            is_closed = not self.file.is_from_geo
             while lines := text.readlines(_BLOCK_CHARACTERS):
+                last = lines[-1]
+                if self.file.is_from_geo and last.lstrip('"').startswith("!"):
+                    is_closed, lines[-1] = True, "\n"
                 plain = self._parse_plain(lines) if numbers.decimal != "," else None
                 cells, values = plain or self._parse_cells(lines, line, numbers)
+                if not last.endswith("\n"):
+                    check_unended_line(self.file, self.first_line, last, line + len(lines))
                 index = pd.Index([name.strip() for name in cells[:, 0]], object, name=names or None)
                 about = np.where(cells[:, 1:] == "", np.nan, cells[:, 1:])
                 advance(share_read() - done)
                 line, done = line + len(lines), share_read()
                 if len(index):
                     yield pd.DataFrame(about, index, annotation, dtype=object), values
+        if not is_closed:
+            raise InputError(
+                f"{self.file.path} lacks GEO's closing line: it was cut short; download it again"
+            )
 
     def _parse_plain(self, lines: list[str]) -> tuple[np.ndarray, Floats] | None:
         """The quick way, for a block with nothing but plain numbers in full rows."""
@@ -114,6 +126,8 @@ def open_matrix(path: PathLike) -> TextMatrix:
     body = [row for row in file.head[top + 1 :] if filled(row) > 1]
     header = align_header(file.head[top], body)
     body = [row + [""] * (len(header) - len(row)) for row in body]
+    if further := further_headers(header, body):
+        header, body = joined_header(header, further[0]), body[len(further) :]
     is_used = [bool(name) or any(row[at] for row in body) for at, name in enumerate(header)]
     names, *others = (at for at, used in enumerate(is_used) if used)
     numbers = [at for at in others if holds_numbers(row[at] for row in body)]
@@ -131,13 +145,21 @@ def open_matrix(path: PathLike) -> TextMatrix:
         numbers = [at for at in numbers if not is_annotation[at]]
     else:
         header = ["", *map(str, range(1, len(header)))]
+    if not numbers:
+        refuse_statistics(header, str(file.path))
     if not numbers or not body:
         raise InputError(
             f"{file.path} has no columns of numbers; it should have genes in its first column and "
             "a column for each sample, separated by tabs, commas or semicolons"
         )
     text = [names, *sorted(set(others) - set(numbers))]
-    return TextMatrix(file, header, has_header, top + has_header, numbers, text)
+    first_line = top + has_header
+    if further:
+        lines = [at for at, row in enumerate(file.head) if at > top and filled(row) > 1]
+        first_line = lines[len(further) - 1] + 1
+        # Firehose repeats a column of text for each sample. One of them is enough.
+        text = sorted({further[0][at] or at: at for at in reversed(text)}.values())
+    return TextMatrix(file, header, has_header, first_line, numbers, text)
 
 
 def _is_sample(name: str, cells: list[str]) -> bool:
