@@ -136,6 +136,21 @@ def test_an_error_leads_to_its_way_out_and_results_go_with_their_inputs(loaded, 
     assert loaded.client.get("/token/results/fractions.tsv").status_code == 404
 
 
+def test_a_reference_of_two_tissues_can_be_cut_to_one(loaded, toy, tmp_path):
+    cells = toy.cells.copy()
+    tissue = np.resize(["lung", "liver"], cells.n_obs)
+    cellxgene = {"donor_id": cells.obs["donor"], "assay": "10x 3' v3", "suspension_type": "cell"}
+    cells.obs = cells.obs.assign(**cellxgene, tissue=tissue)
+    cells.write_h5ad(tmp_path / "atlas.h5ad")
+    loaded.client.delete("/token/files/cells")
+    loaded.upload("cells", "atlas.h5ad", (tmp_path / "atlas.h5ad").read_bytes())
+    form = {"unit": "tpm", "method": "nnls"} | loaded.lists()["likely"]
+    assert form["sample"] == "donor_id"
+    assert {"text": "“Cells to use”", "field": "where"} in loaded.run(**form)["error"]
+    assert loaded.run(**form, where="tissue=lung\n\n")["status"] == "done"
+    assert "400 of 800 cells" in loaded.client.get("/token/results/run.json", buffered=True).text
+
+
 def test_sorted_profiles_give_shares_of_rna(loaded, toy):
     loaded.client.delete("/token/files/cells")
     loaded.upload("cells", "sorted.csv", (1000 * toy.expression.T).to_csv())
@@ -165,6 +180,8 @@ def test_groups_are_compared_and_all_can_be_downloaded(loaded, toy, tmp_path):
     assert float(row["p"]) == pytest.approx(ttest_ind(control, disease).pvalue, rel=0.01)
     assert (tmp_path / "a" / "composition_by_group.pdf").read_bytes().startswith(b"%PDF")
     assert b"uploads" not in (tmp_path / "a" / "comparison" / "run.json").read_bytes()
+    sheet = pd.read_excel(io.BytesIO(loaded.download("celltally-results.xlsx")), index_col=0)
+    np.testing.assert_allclose(sheet["Macrophage"].iloc[:-1], share)
     assert b">Macrophage</text>" in loaded.download("composition.svg")
 
     loaded.client.post("/token/stop")  # with nothing under way, it loses nothing

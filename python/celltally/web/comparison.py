@@ -83,12 +83,16 @@ def _shown(tested: Association) -> dict[str, Any]:
         **({} if tested.continuous else {"Group": table["level"]}),
         change: effect,
         "95% interval": (lower + " to " + upper).where(table["lower"].notna(), "not tested"),
-        "p": _text(table["p_value"]),
-        "Adjusted p": _text(table["p_adjusted"]),
+        "p": _p_text(table["p_value"]),
+        "Adjusted p": _p_text(table["p_adjusted"]),
     }
     caption = repr(tested).splitlines()[0]
     rows = pd.DataFrame(columns).to_numpy().tolist()
     return {"caption": caption, "headings": list(columns), "rows": rows}
+
+
+def _p_text(values: pd.Series) -> pd.Series:
+    return _text(values).mask(values < 1e-16, "< 1e-16")
 
 
 def _text(values: pd.Series) -> pd.Series:

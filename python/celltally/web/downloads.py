@@ -30,6 +30,7 @@ def make_download(outputs: Outputs, name: str) -> None:
         for figure, draw in figures.items()
         for suffix in FORMATS
     }
+    writers[WORKBOOK] = result.to_excel
     inside = {file: write for file, write in writers.items() if file.endswith((".pdf", ".xlsx"))}
     writers[ARCHIVE] = partial(_write_archive, outputs, inside)
     if name not in writers:

@@ -17,7 +17,7 @@ from celltally.reference.opening import REFERENCE_OPTIONS
 class Field:
     """A "list" is filled from the uploaded files; a "choice" has fixed choices."""
 
-    kind: str  # file, files, choice, list, switch, number, types or columns
+    kind: str  # file, files, choice, list, switch, number, lines, types or columns
     label: str
     help: str = ""
     choices: dict[str, str] = field(default_factory=dict)  # "" leaves the option to its default
@@ -77,12 +77,16 @@ MORE = {
         verbatim="Verbatim",
     ),
     "The reference": _fields(
+        where=Field(
+            "lines", "Cells to use", "A condition a line: tissue=lung, or disease!=normal."
+        ),
         reference_unit=("Unit of the reference", _INFER),
         layer=("Layer with the counts", _INFER),
         cell_sizes="Cell sizes",
         baseline=("Baseline donor", "The best connected"),
         same_scale="Same scale",
         profiles="Sorted profiles",
+        auto_merge="Pool types as proposed",
         drop_types="Leave out",
         merge_types="Pool under the name",
     ),
@@ -134,6 +138,8 @@ def _value(name: str, value: Any, fields: dict[str, Field]) -> Any:
             return value
         case "number", str() if re.fullmatch(r"\d*\.?\d+", value):
             return float(value)
+        case "lines", str():
+            return [line for line in value.splitlines() if line.strip()]
         case "columns", list():
             return list(map(str, value))
         case "types", list() if name == "drop_types":

@@ -9,7 +9,14 @@ from natsort import natsorted
 
 from celltally.data.dataset import Dataset
 from celltally.io.cells.label_table import LabelTable, join_labels, read_labels
-from celltally.io.cells.labels import SAMPLE_COLUMN, TYPE_COLUMN, Columns, as_labels, header_labels
+from celltally.io.cells.labels import (
+    SAMPLE_COLUMN,
+    TYPE_COLUMN,
+    Columns,
+    as_labels,
+    follows_cellxgene,
+    header_labels,
+)
 from celltally.io.cells.reader import open_dataset
 from celltally.io.cells.tables import Hints
 from celltally.io.tables.side_tables import read_table
@@ -46,6 +53,8 @@ def offered(uploads: Uploads, options: dict[str, Any]) -> dict[str, Any]:
         lists[field], lists["likely"][field] = names, next(filter(pattern.fullmatch, names), "")
         if (column := options.get(field)) in names:
             lists[filled] = _distinct(as_labels(own[column]()) for own in columns)
+    if all(map(follows_cellxgene, columns)):  # the authors' own columns may come first
+        lists["likely"] = {"cell_type": "cell_type", "sample": "donor_id"}
     if not names and all(dataset.names_may_be_labels for dataset in datasets):
         lists["types"] = _distinct(header_labels(data.cell_names()) for data in datasets)
     return lists

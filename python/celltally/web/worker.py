@@ -41,6 +41,18 @@ class Worker:
         """Call a module's function in the process. A fault comes back as an InputError."""
         return self._queue.submit(self._run, self._stops, (task, arguments), listener)
 
+    def tell(self, task: Callable[[], None]) -> None:
+        """Have the process, if there is one, let go of something. A stop does that as well."""
+
+        def attempt() -> None:
+            try:
+                if self._process is not None:
+                    self._run(self._stops, (task, ()), None)
+            except StoppedError:
+                self._end()
+
+        self._queue.submit(attempt).result()
+
     def stop(self) -> None:
         """End the running task and those that wait, and return when nothing writes any more."""
         self._stops += 1

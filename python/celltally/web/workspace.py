@@ -161,7 +161,7 @@ class Workspace:
         # The example's unit and groups must never be applied to the user's own samples.
         leaves_example = self._is_example and field in example.FILES
         if leaves_example or field in ("cells", "cell_labels"):
-            self._worker.submit(close_files).result()
+            self._worker.tell(close_files)
         if leaves_example:
             self._is_example = False
             for own, name in example.FILES.items():

@@ -5,7 +5,8 @@ import * as view from "./view.js";
 
 const { byId, showStep } = view;
 const [form, comparisonForm] = [byId("form"), byId("comparison-form")];
-const POLL_MILLISECONDS = 200;
+const POLL_MILLISECONDS = 100;
+const pause = () => new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
 
 function namedValues(owner) {
   const controls = [...owner.querySelectorAll("[name]")];
@@ -29,36 +30,40 @@ function comparisonOptions() {
   return { ...namedValues(comparisonForm), covariates: ticked(1), categorical: ticked(2) };
 }
 
+// A file that cannot be read empties its lists. A stop leaves them as they are.
+async function showAnswer(request, show) {
+  try {
+    show(await request);
+  } catch (fault) {
+    if (!(fault instanceof Stopped)) show({});
+    throw fault;
+  }
+}
+
 // With `suggest`, an unset column takes the one whose name looks right.
 async function fillLists(suggest) {
   const { cell_type, sample } = runOptions();
-  let lists = { likely: {} };
   showStep("reading the columns");
-  try {
-    lists = await ask("POST", "lists", { cell_type, sample });
-  } finally {
+  await showAnswer(ask("POST", "lists", { cell_type, sample }), (lists) => {
     for (const select of form.querySelectorAll("[data-list]")) {
-      view.showList(select, lists[select.name], suggest ? lists.likely[select.name] : "");
+      view.showList(select, lists[select.name], suggest ? lists.likely?.[select.name] : "");
     }
     const labels = (type) => [`Leave out ${type}`, `Pool ${type} under the name`];
     view.showRows("types", lists.types ?? [], labels);
-  }
+  });
   if (byId("cell_type").value !== cell_type || byId("sample").value !== sample) await fillLists();
 }
 
 async function fillSheetLists() {
-  let lists = {};
   showStep("reading the sheet");
-  try {
-    lists = await ask("POST", "comparison/lists", { trait: byId("trait").value });
-  } finally {
+  await showAnswer(ask("POST", "comparison/lists", { trait: byId("trait").value }), (lists) => {
     for (const select of comparisonForm.querySelectorAll("[data-list]")) {
       view.showList(select, lists[select.name === "control" ? "control" : "columns"]);
     }
     const labels = (name) => [`Adjust for ${name}`, `The numbers of ${name} name groups`];
     view.showRows("columns", lists.columns ?? [], labels);
     byId("covariate-options").hidden = !lists.columns;
-  }
+  });
 }
 
 // Shows the server's state, and follows a run to its end.
@@ -71,7 +76,7 @@ async function follow() {
     view.disable(".inputs", job.status === "running");
     if (job.status !== "running") return job;
     showStep(job.step, job.share);
-    await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+    await pause();
   }
 }
 
@@ -87,7 +92,7 @@ let stops = 0;
 async function upload(field, files) {
   const stopsBefore = stops;
   const endsExample = field === "bulk" && !byId("example").hidden;
-  const readColumns = () => {
+  const readColumns = async () => {
     if (field === "sheet") return fillSheetLists();
     if (["cells", "cell_labels"].includes(field)) return fillLists(true);
     if (field === "sample_sheet" || endsExample) return fillLists();
@@ -106,7 +111,10 @@ async function upload(field, files) {
     if (!(fault instanceof Stopped)) await readColumns();
     throw fault;
   }
-  await readColumns();
+  await readColumns().catch(async (fault) => {
+    if (fault instanceof Stopped) await ask("DELETE", `files/${field}`);
+    throw fault;
+  });
 }
 
 async function compare() {
@@ -150,6 +158,17 @@ function enqueue(task) {
     });
 }
 
+// A request that is still on its way outlives one stop, so it is repeated until the tasks end.
+function stop() {
+  stops++;
+  const ended = queue.then(() => true);
+  const repeat = async () => {
+    do await stopRequests();
+    while (!(await Promise.race([ended, pause()])));
+  };
+  queue = Promise.all([ended, repeat().catch(report)]);
+}
+
 function act(task) {
   byId("error").hidden = true;
   enqueue(task);
@@ -177,10 +196,7 @@ comparisonForm.onsubmit = (event) => {
   act(compare);
 };
 byId("use-example").onclick = () => act(useExample);
-byId("stop").onclick = () => {
-  stops++;
-  stopRequests().catch(report);
-};
+byId("stop").onclick = stop;
 // Another tab may have changed the files.
 document.onvisibilitychange = () => document.hidden || enqueue(() => {});
 // The lists must wait for a run that is under way, so a reloaded page follows that first.

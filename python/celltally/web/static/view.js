@@ -5,8 +5,9 @@ export const make = (tag, properties) => Object.assign(document.createElement(ta
 const fromTemplate = (id) => byId(id).content.firstElementChild.cloneNode(true);
 
 export function showError(parts) {
-  const pieces = parts.map(({ text, field }) => {
-    if (!field) return text;
+  const pieces = parts.flatMap(({ text, field }) => {
+    const [words, ...table] = text.split("\n");
+    if (!field) return table.length ? [words, make("samp", { textContent: table.join("\n") })] : text;
     const link = make("a", { href: `#${field}`, textContent: text });
     link.onclick = (event) => {
       event.preventDefault();
