@@ -44,7 +44,7 @@ test_that("SingleCellExperiment and ExpressionSet give their raw counts", {
   sce <- toy_sce(list(logcounts = log1p(counts), counts = counts))
   expect_moments(reference_of(sce))
   expect_moments(reference_of(toy_sce(list(counts = DelayedArray::DelayedArray(counts)))))
-  expect_refusal(reference_of(sce, layer = "logcounts"), "log values")
+  expect_equal(reference_of(sce, layer = "logcounts")$cell_types, reference_of(sce)$cell_types)
   expect_refusal(reference_of(sce, layer = "spliced"), "no layer 'spliced'")
   labels <- Biobase::AnnotatedDataFrame(study()$cell_labels)
   expect_moments(reference_of(Biobase::ExpressionSet(as.matrix(counts), labels)))
@@ -100,7 +100,7 @@ test_that("a Seurat assay without counts, or with two sets of them, is refused",
   SeuratObject::LayerData(seurat, "data") <- log1p(study()$cells)
   logs_only <- seurat
   suppressWarnings(SeuratObject::LayerData(logs_only, "counts") <- NULL)
-  expect_refusal(reference_of(logs_only), "log values")
+  expect_equal(reference_of(logs_only)$cell_types, reference_of(seurat)$cell_types)
   SeuratObject::LayerData(logs_only, "counts.a") <- study()$cells
   SeuratObject::LayerData(logs_only, "counts.b") <- study()$cells
   expect_refusal(reference_of(logs_only), "hold the same cells")
