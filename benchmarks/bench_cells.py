@@ -6,12 +6,14 @@ from collections.abc import Iterator
 import anndata
 import inputs
 import numpy as np
+import pandas as pd
 import scanpy
 from inputs import CELLTALLY, LABEL_FLAGS, LABELS, SCRATCH
 from measure import Cost, Row, call, command
 from scipy import sparse
 
 import celltally as ct
+from celltally.data.moments import Moments
 
 
 def _indicator_products(cells: anndata.AnnData) -> object:
@@ -44,6 +46,41 @@ def cells() -> Iterator[Row]:
             "anndata.read_h5ad",
             call(lambda path=path: anndata.read_h5ad(path)),
         )
+
+
+def saved() -> Iterator[Row]:
+    """The moments of 50 donors by 40 types, compressed and as plain AnnData stores them."""
+    blood, random = ct.Reference.from_cells(inputs.KANG, **LABELS).moments, np.random.default_rng(0)
+    rows = random.integers(len(blood.groups), size=2000)
+    names = {"sample": np.arange(2000) // 40, "cell_type": np.arange(2000) % 40}
+    groups = pd.DataFrame(names).astype(str).assign(cells=blood.cells[rows])
+    reference = ct.Reference(Moments(groups, blood.genes, blood.sums[rows], blood.squares[rows]))
+    plain = anndata.AnnData(reference.moments.sums, layers={"squares": reference.moments.squares})
+    ours, theirs = SCRATCH / "saved.h5ad", SCRATCH / "plain.h5ad"
+    saving = call(lambda: reference.save(ours)), call(lambda: plain.write_h5ad(theirs))
+    job, baseline = (
+        f"{words}, {path.stat().st_size / 1e6:.0f} MB"
+        for words, path in (("2,000 groups", ours), ("uncompressed AnnData", theirs))
+    )
+    yield Row(f"save a reference: {job}", "Python", saving[0], baseline, saving[1])
+    opening = call(lambda: ct.Reference.load(ours)), call(lambda: anndata.read_h5ad(theirs))
+    yield Row(f"open a reference: {job}", "Python", opening[0], baseline, opening[1])
+
+
+def dask() -> Iterator[Row]:
+    """The memory is that of the process that gathers the sums."""
+    from distributed import Client, LocalCluster
+
+    path = inputs.atlas_file(80_000, "gzip")
+    alone = call(lambda: ct.Reference.from_cells(path, **LABELS, threads=1))
+    local = {"host": "127.0.0.1", "dashboard_address": None}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        Client(cluster) as client,
+    ):
+        divided = call(lambda: ct.Reference.from_cells(path, **LABELS, client=client))
+    job = "reference: 80,000 cells from one gzip .h5ad, on two Dask workers"
+    yield Row(job, "Python", divided, "one thread, without Dask", alone)
 
 
 def atlas() -> Iterator[Row]:

@@ -11,6 +11,8 @@ SUITES = {
     "rivals": "bench_commands",
     "cells": "bench_cells",
     "atlas": "bench_cells",
+    "saved": "bench_cells",
+    "dask": "bench_cells",
     "methods": "bench_methods",
     "analysis": "bench_analysis",
     "r": "bench_r",

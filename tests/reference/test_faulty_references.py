@@ -132,6 +132,22 @@ def test_counts_of_one_depth_without_their_totals_need_cell_sizes(blood):
         ct.Reference.from_cells(made, cell_type="cell_type")
 
 
+def test_the_deeper_cells_were_downsampled(cells, toy_reference):
+    random, before, counts = np.random.default_rng(0), totals(cells), cells.X.toarray()
+    for cell in np.flatnonzero(before > 3000):
+        counts[cell] = random.multivariate_hypergeometric(counts[cell], 3000)
+    cells.X = counts
+    with pytest.raises(ct.InputError, match="corrected to one depth"):
+        ct.Reference.from_cells(cells, **LABELS)
+    cells.obs["n_counts"] = before
+    assert_allclose(ct.Reference.from_cells(cells, **LABELS).sizes, toy_reference.sizes, rtol=1e-6)
+
+
+def test_simulated_cells_of_one_size_are_not_taken_for_corrected(cells):
+    counts = np.random.default_rng(0).poisson(0.2, (200, 6000))
+    assert summarize(anndata.AnnData(counts, cells.obs[:200]), **LABELS).kind == "counts"
+
+
 @pytest.fixture
 def two_depths(cells):
     """Most large cells are from a study of a quarter the depth."""
@@ -193,6 +209,15 @@ def test_a_few_smartseq_cells_are_left_out(marked_by):
     reference = ct.Reference.from_cells(pooled, **LABELS)
     assert reference.unit == "umi"
     assert_moments_of(reference.moments, cells[~plate])
+
+
+def test_a_few_umi_cells_are_left_out_of_smartseq_cells():
+    cells = ct.toy_study(n_cells=400, n_genes=3000, n_samples=1).cells
+    plate = np.arange(400) % 4 > 0
+    pooled = with_reads(cells, plate)
+    reference = ct.Reference.from_cells(pooled, **LABELS)
+    assert reference.unit == "reads"
+    assert_moments_of(reference.moments, pooled[plate])
 
 
 def test_protocols_that_cannot_be_parted_are_refused():

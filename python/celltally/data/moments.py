@@ -1,5 +1,6 @@
 """The count, sum and sum of squares of each gene in each group: all that the methods need."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -92,16 +93,19 @@ class Moments:
             measured=None if self.measured is None else self.measured[kept],
         )
 
-    def relabel(self, new_types: dict[str, str]) -> "Moments":
-        """Rename types, pooling the cells of a sample's groups that come to share a name."""
+    def relabel(self, new_types: dict[str, str], dropped: Collection[str] = ()) -> "Moments":
+        """Drop and rename types, pooling a sample's groups that come to share a name."""
+        kept = ~self.groups["cell_type"].isin(dropped).to_numpy()
         if not new_types:
-            return self
+            return self.take(kept)
         renamed = [new_types.get(name, name) for name in self.groups["cell_type"]]
-        merged = self.groups.assign(cell_type=renamed).groupby(["sample", "cell_type"], sort=False)
+        merged = self.groups.assign(cell_type=renamed)[kept].groupby(
+            ["sample", "cell_type"], sort=False
+        )
         rows = merged.ngroup().to_numpy()
         sums, squares = np.zeros((2, merged.ngroups, len(self.genes)))
         measured = None if self.measured is None else np.ones(sums.shape, bool)
-        for old, new in enumerate(rows):
+        for old, new in zip(np.flatnonzero(kept), rows, strict=True):
             sums[new] += self.sums[old]
             squares[new] += self.squares[old]
             if measured is not None and self.measured is not None:

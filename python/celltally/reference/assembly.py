@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -103,16 +103,18 @@ def _summarize_one(client: Any, source: Any, *options: Any) -> Moments:
 
 
 def _named_parts(
-    names: list[str], parts: Iterable[Moments], sample_columns: list[Any]
+    names: list[str], parts: Iterator[Moments], sample_columns: list[Any]
 ) -> Iterator[tuple[str, Moments]]:
     """Each part with its name, which also names its sample if the cells name none."""
     unnamed = []
     with progress("reading the sources", len(names)) as advance:
-        for name, part, column in zip(names, parts, sample_columns, strict=True):
+        for name, column in zip(names, sample_columns, strict=True):
+            part = next(parts)
             if column is None and list(part.samples) == [ONE_SAMPLE]:
                 unnamed.append(name)
                 part = replace(part, groups=part.groups.assign(sample=name))
             yield name, part
+            del part  # before the next source is read
             advance(1)
     if unnamed:
         note(f"without `sample`, each of {listing(unnamed)} is taken as one sample")

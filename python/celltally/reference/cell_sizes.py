@@ -1,5 +1,6 @@
 """Cell sizes that the user gives."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,11 +25,16 @@ def read_cell_sizes(source: Any, cell_types: pd.Index) -> pd.Series:
     return sizes.rename("size")
 
 
-def pooled_sizes(sizes: pd.Series | None, moments: Moments, new_names: dict[str, str]) -> Any:
+def pooled_sizes(
+    sizes: pd.Series | None,
+    moments: Moments,
+    new_names: dict[str, str],
+    dropped: Sequence[str] = (),
+) -> Any:
     """Given sizes after types are renamed: a pooled type has the mean size of its cells."""
     if sizes is None:
         return None
-    cells = pd.Series(moments.by_type(moments.cells), moments.cell_types)
+    cells = pd.Series(moments.by_type(moments.cells), moments.cell_types).drop(list(dropped))
     pooled = [new_names.get(name, name) for name in cells.index]
     rna = cells * sizes[cells.index]
     return rna.groupby(np.array(pooled)).sum() / cells.groupby(np.array(pooled)).sum()

@@ -36,11 +36,13 @@ def at_original_depth(cells: Cells, moments: Moments, totals: Floats) -> Cells:
     if cells.kind != "counts" or np.median(totals[totals > 0]) > LARGEST_UMI_TOTAL:
         return cells
     spread = spread_by_sample(totals, cells.samples)
-    if not (spread < _NARROW).any():
+    is_level = moments.kind == "normalized"
+    if not is_level and not (spread < _NARROW).any():
         return cells
     for key, stated in _usable_totals(cells, totals):
         before = spread_by_sample(np.where(totals > 0, stated, 0), cells.samples)
-        if (spread < np.minimum(_NARROW, _NARROWED * before)).any():
+        narrowed = (spread < np.minimum(_NARROW, _NARROWED * before)).any()
+        if narrowed or (is_level and (before > _NARROW).any() and stated.max() > totals.max()):
             factors = np.divide(stated, totals, out=np.ones(len(totals)), where=totals > 0)
             note(
                 f"the counts of {cells.name} were corrected to one depth, as SCTransform does; "

@@ -79,6 +79,7 @@ def summarize_on_workers(client: Any, jobs: Iterable[Callable[[], Moments]]) -> 
         for decision in record.entries:
             announce(decision)
         yield moments
+        del moments
 
 
 def _in_order(client: Any, jobs: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:

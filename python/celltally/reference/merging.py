@@ -1,7 +1,7 @@
 """Moments of shards and of studies, made into one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -30,48 +30,52 @@ class Total:
 
     def __init__(self, first: Moments) -> None:
         self.genes, self.kind, self.has_totals = first.genes, first.kind, True
-        self._groups: dict[tuple[str, str], list[Any]] = {}
+        self._rows: dict[tuple[str, str], int] = {}
+        self._cells: list[int] = []
+        self._totals: list[float] = []
+        self._sums, self._squares = _zeros(0, len(self.genes))
         self.add(first)
 
     def samples(self) -> set[str]:
         """The names of the samples so far."""
-        return {sample for sample, _ in self._groups}
+        return {sample for sample, _ in self._rows}
 
     def at_other_depth(self, part: Moments) -> list[str]:
         """The part's samples that were sequenced to another depth than their namesakes so far."""
         shared = defaultdict(list)
-        groups = part.groups[[*_KEYS, "cells"]].itertuples(index=False)
-        for (sample, cell_type, cells), total in zip(groups, part.totals, strict=True):
-            if known := self._groups.get((sample, cell_type)):
-                shared[sample].append([[known[0], cells], [known[3], total]])
+        for key, cells, total in zip(_keys(part), part.cells, part.totals, strict=True):
+            if (row := self._rows.get(key)) is not None:
+                shared[key[0]].append([[self._cells[row], cells], [self._totals[row], total]])
         return [name for name, own in shared.items() if differ_in_depth(*np.swapaxes(own, 0, 1))]
 
     def add(self, part: Moments) -> None:
         """Add to the groups of the same sample and type, and take in the new ones."""
         self.kind = common_kind([self.kind, part.kind])
-        order = part.genes.index.get_indexer(self.genes.index)
-        groups = part.groups[[*_KEYS, "cells"]].itertuples(index=False)
         self.has_totals &= "total" in part.groups
-        for (sample, cell_type, cells), sums, squares, counts in zip(
-            groups, part.sums, part.squares, part.totals, strict=True
-        ):
-            total = self._groups.setdefault((sample, cell_type), [0, 0.0, 0.0, 0.0])
-            total[0] += cells
-            total[1] += sums[order]
-            total[2] += squares[order]
-            total[3] += counts
+        order = part.genes.index.get_indexer(self.genes.index)
+        rows = [self._rows.setdefault(key, len(self._rows)) for key in _keys(part)]
+        new = len(self._rows) - len(self._cells)
+        _check_room(new, len(self.genes))
+        self._cells += [0] * new
+        self._totals += [0.0] * new
+        for values in (self._sums, self._squares):  # grown in place, since a copy may not fit
+            values.resize((len(self._rows), len(self.genes)), refcheck=False)
+        for own, row in enumerate(rows):
+            self._cells[row] += int(part.cells[own])
+            self._totals[row] += part.totals[own]
+            self._sums[row] += part.sums[own, order]
+            self._squares[row] += part.squares[own, order]
 
     def moments(self) -> Moments:
-        """The sum, with groups in sorted order. This empties the total, to spare memory."""
-        keys = sorted(self._groups)
-        cells, totals = np.zeros(len(keys), np.int64), np.zeros(len(keys))
-        sums, squares = _zeros(len(keys), len(self.genes))
-        for row, key in enumerate(keys):
-            cells[row], sums[row], squares[row], totals[row] = self._groups.pop(key)
-        groups = pd.DataFrame(keys, columns=_KEYS).assign(cells=cells)
+        """The sum, which shares this total's memory: add nothing afterwards."""
+        groups = pd.DataFrame(list(self._rows), columns=_KEYS).assign(cells=self._cells)
         if self.has_totals:
-            groups["total"] = totals
-        return Moments(groups, self.genes, sums, squares, kind=self.kind)
+            groups["total"] = self._totals
+        return Moments(groups, self.genes, self._sums, self._squares, kind=self.kind)
+
+
+def _keys(part: Moments) -> Iterator[tuple[str, str]]:
+    return zip(part.groups["sample"], part.groups["cell_type"], strict=True)
 
 
 def same_genes(one: pd.DataFrame, other: pd.DataFrame) -> bool:
@@ -108,12 +112,13 @@ def merge_sources(parts: Iterable[tuple[str, Moments]]) -> Moments:
                 part = replace(part, groups=part.groups.replace(renamed))
             repeated |= study.samples().intersection(part.groups["sample"])
             study.add(part)
+        del part, study  # before the next source is read
     if repeated:
         note(
             f"added up the cells of {listing(sorted(repeated))} over several sources with the same "
             "genes; if those are different samples, give them different names"
         )
-    summed = {name: study.moments() for name, study in studies.items()}
+    summed = {name: studies.pop(name).moments() for name in list(studies)}
     merged = _join_studies(summed) if len(summed) > 1 else summed.popitem()[1]
     check_count("cell types", merged.groups["cell_type"].nunique(), "the reference")
     check_count("reference samples", merged.groups["sample"].nunique(), "the reference")
@@ -127,9 +132,13 @@ def common_kind(kinds: list[Kind]) -> Kind:
     return "normalized" if "normalized" in kinds else kinds[0]
 
 
-def _zeros(groups: int, genes: int) -> tuple[Floats, Floats]:
+def _check_room(groups: int, genes: int) -> None:
     purpose = f"the moments of {groups:,} groups and {genes:,} genes"
     check_memory(16 * groups * genes, purpose, "use fewer samples or cell types")
+
+
+def _zeros(groups: int, genes: int) -> tuple[Floats, Floats]:
+    _check_room(groups, genes)
     return np.zeros((groups, genes)), np.zeros((groups, genes))
 
 
@@ -151,30 +160,34 @@ def joined_genes(studies: Mapping[str, pd.DataFrame]) -> tuple[pd.DataFrame, lis
     return genes, places
 
 
-def _join_studies(studies: Mapping[str, Moments]) -> Moments:
-    """The studies' groups one under another, over all the genes that any of them measured."""
+def _join_studies(studies: dict[str, Moments]) -> Moments:
+    """The studies' groups one under another, over all the genes that any of them measured.
+
+    Each study is taken out of `studies` as it is copied, to spare memory.
+    """
     names = distinct_samples({name: study.samples for name, study in studies.items()})
     genes, places = joined_genes({name: study.genes for name, study in studies.items()})
     parts = [study.groups.replace({"sample": names[name]}) for name, study in studies.items()]
     groups = pd.concat(parts, ignore_index=True)[[*_KEYS, "cells"]]
     sums, squares = _zeros(len(groups), len(genes))
     measured = np.zeros(sums.shape, bool)
+    kind = common_kind([study.kind for study in studies.values()])
     top = 0
-    for study, place in zip(studies.values(), places, strict=True):
+    for name, place in zip(list(studies), places, strict=True):
+        study = studies.pop(name)
         rows = slice(top, top := top + len(study.groups))
         sums[rows, place], squares[rows, place] = study.sums, study.squares
         measured[rows, place] = True
     note(
-        f"joined {len(studies)} studies: {len(genes):,} genes, "
+        f"joined {len(parts)} studies: {len(genes):,} genes, "
         f"of which all measured {measured.all(axis=0).sum():,}"
     )
-    types = pd.concat([study.groups["cell_type"].drop_duplicates() for study in studies.values()])
+    types = pd.concat([part["cell_type"].drop_duplicates() for part in parts])
     if len(lone := types[~types.duplicated(keep=False)]):
         note(
             f"only one study has {listing(sorted(lone), 30)}; if some are one type under two "
             "names, pool them with `merge_types`"
         )
-    kind = common_kind([study.kind for study in studies.values()])
     return Moments(groups, genes, sums, squares, None if measured.all() else measured, kind)
 
 

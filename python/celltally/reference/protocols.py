@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from celltally._utils.arrays import Flags, Floats
 from celltally._utils.decisions import note
@@ -19,6 +21,7 @@ _SUSPECT_DISPERSION = 4  # reached once reads make a few percent of a type's cou
 # 0.3 with reads, where a molecule is counted many times.
 _FEW_LOW_COUNTS = 1 / 3
 _DEPTH_GAP = 8  # reads per cell are tens to hundreds of times the UMIs
+_NOTABLE = 0.1  # of a type's counts or cells
 _SOME_GENES = 2000
 
 
@@ -78,10 +81,7 @@ def check_one_protocol(studies: Mapping[str, Moments]) -> None:
 def of_one_protocol(cells: Cells, moments: Moments, totals: Floats) -> Cells:
     """The cells without those of the rarer protocol, if some hold UMIs and others reads."""
     filled = totals > 0
-    if moments.kind != "counts" or totals.max() < _DEPTH_GAP * totals[filled].min():
-        return cells
-    of_type = np.arange(len(moments.cell_types))[:, None] == moments.type_codes
-    if _dispersions(moments, of_type.astype(float)).max() < _SUSPECT_DISPERSION:
+    if moments.kind != "counts" or not _may_be_mixed(cells, moments, totals):
         return cells
     reads = _hold_reads(cells, filled)
     umis = filled & ~reads
@@ -113,14 +113,36 @@ def of_one_protocol(cells: Cells, moments: Moments, totals: Floats) -> Cells:
     )
 
 
+def _may_be_mixed(cells: Cells, moments: Moments, totals: Floats) -> bool:
+    """A look at the sums, which spares sound cells a second pass."""
+    filled = totals > 0
+    types, totals = cells.cell_types.codes[filled], totals[filled]
+    is_deep = totals > _DEPTH_GAP * np.median(totals)
+    is_shallow = totals < np.median(totals) / _DEPTH_GAP
+    deep_counts = np.bincount(types, totals * is_deep) > _NOTABLE * np.bincount(types, totals)
+    shallow_cells = np.bincount(types, is_shallow) > _NOTABLE * np.bincount(types)
+    if not (deep_counts.any() or shallow_cells.any()):
+        return False
+    of_type = np.arange(len(moments.cell_types))[:, None] == moments.type_codes
+    return bool(_dispersions(moments, of_type.astype(float)).max() >= _SUSPECT_DISPERSION)
+
+
+def _above(counts: Any, level: float) -> Any:
+    """For each cell, how many genes exceed `level`. SciPy's comparison would sort its input."""
+    if not sparse.issparse(counts):
+        return np.count_nonzero(counts > level, axis=1)
+    marks = type(counts)((counts.data > level, counts.indices, counts.indptr), counts.shape)
+    return marks @ np.ones(counts.shape[1], np.int32)
+
+
 def _hold_reads(cells: Cells, filled: Flags) -> Flags:
     """Which cells hold reads. Where a column names the assays, each goes by most of its cells."""
     detected, high = np.zeros((2, len(filled)))
     for block in cells.blocks():
         counts = checked(cells.name, block.counts)
         own = slice(block.first_cell, block.first_cell + counts.shape[0])
-        detected[own] += np.ravel((counts > 0).sum(axis=1))
-        high[own] += np.ravel((counts > 2).sum(axis=1))
+        detected[own] += _above(counts, 0)
+        high[own] += _above(counts, 2)
     reads = filled & (detected - high < _FEW_LOW_COUNTS * detected)
     for batches in cells.batches:
         if batches.kind == "assay":
@@ -128,4 +150,7 @@ def _hold_reads(cells: Cells, filled: Flags) -> Flags:
             by_assay = 2 * np.bincount(assays, reads) > np.bincount(assays, filled)
             if 0 < np.count_nonzero(voted := filled & by_assay[assays]) < filled.sum():
                 return voted
-    return reads
+    # A failed well has few reads to a molecule too, so nearly all of a sample counts as all.
+    samples = np.maximum(cells.samples.codes, 0)
+    of_reads = np.bincount(samples, reads) > (1 - _NOTABLE) * np.bincount(samples, filled)
+    return reads | (filled & of_reads[samples])

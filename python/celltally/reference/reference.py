@@ -288,10 +288,9 @@ class Reference:
         if not dropped and not new_names and cell_sizes is None:
             return self
 
-        moments = self.moments.take(~self.moments.groups["cell_type"].isin(dropped).to_numpy())
         if cell_sizes is None:
-            cell_sizes = pooled_sizes(self.cell_sizes, moments, new_names)
-        return self.with_moments(moments.relabel(new_names), cell_sizes)
+            cell_sizes = pooled_sizes(self.cell_sizes, self.moments, new_names, dropped)
+        return self.with_moments(self.moments.relabel(new_names, dropped), cell_sizes)
 
     def _with_proposed_merges(self) -> "Reference":
         if not (merges := self.proposed_merges()):

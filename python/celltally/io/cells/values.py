@@ -35,6 +35,7 @@ _LEAST_LEVEL_CELLS = 30
 # The interquartile range of log totals in a sample: over 0.4 in raw counts, and about 0.1 after a
 # correction to one depth.
 _EQUALISED = 0.22
+_MOST_AT_TOP = 0.1
 
 
 def judge_values(name: str, matrix: Matrix) -> Values:
@@ -70,6 +71,9 @@ def kind_from_totals(cells: Cells, totals: Floats) -> Kind:
         return cells.kind
     if len(filled) >= _LEAST_LEVEL_CELLS and _are_level(totals[filled], 5e-3):
         return "normalized"  # rounded CPM, or counts thinned to one depth
+    at_top = np.count_nonzero(totals == totals.max())
+    if at_top >= max(_LEAST_LEVEL_CELLS, _MOST_AT_TOP * len(filled)):
+        return "normalized"  # the deeper cells were downsampled to one total
     if len(cells.genes) > WHOLE_TRANSCRIPTOME and _were_equalised(cells, totals):
         return "normalized"
     whole = _is_whole(totals[filled])
@@ -101,8 +105,17 @@ def spread_by_sample(totals: Floats, samples: pd.Categorical) -> Floats:
 
 def _were_equalised(cells: Cells, totals: Floats) -> bool:
     """Whether most cells are in samples whose totals vary less than any experiment leaves them."""
+    filled = totals > 0
     narrow = spread_by_sample(totals, cells.samples) < _EQUALISED
-    return bool(narrow[cells.samples.codes[totals > 0]].mean() > 0.5)
+    if narrow[cells.samples.codes[filled]].mean() <= 0.5:
+        return False
+    # Simulated cells of one size vary exactly as Poisson counts do, and corrected ones do not.
+    groups = pd.Series(totals[filled]).groupby(
+        [cells.samples.codes[filled], cells.cell_types.codes[filled]]
+    )
+    freedom = groups.size() - 1
+    dispersion = (freedom * groups.var() / groups.mean()).sum() / max(freedom.sum(), 1)
+    return bool(abs(dispersion - 1) > 0.05 + 4 * np.sqrt(2 / max(freedom.sum(), 1)))
 
 
 def judge_cells(chosen: Any) -> Values:
