@@ -14,6 +14,7 @@ from celltally._utils.arrays import Flags, Floats, PathLike
 from celltally._utils.decisions import note, recording
 from celltally._utils.errors import InputError, check_choice, check_kind, listing
 from celltally._utils.notebook import html_view
+from celltally._utils.limits import check_memory
 from celltally._utils.options import (
     CltsModel,
     Conditions,
@@ -288,6 +289,9 @@ class Reference:
         if not dropped and not new_names and cell_sizes is None:
             return self
 
+        if dropped or new_names:
+            way_out = "drop or merge them in the cells' labels, before the reference is built"
+            check_memory(2 * self.moments.sums.nbytes, "a copy with other types", way_out)
         if cell_sizes is None:
             cell_sizes = pooled_sizes(self.cell_sizes, self.moments, new_names, dropped)
         return self.with_moments(self.moments.relabel(new_names, dropped), cell_sizes)
