@@ -13,8 +13,8 @@ from celltally import _core
 from celltally._utils.arrays import Flags, Floats, PathLike
 from celltally._utils.decisions import note, recording
 from celltally._utils.errors import InputError, check_choice, check_kind, listing
-from celltally._utils.notebook import html_view
 from celltally._utils.limits import check_memory
+from celltally._utils.notebook import html_view
 from celltally._utils.options import (
     CltsModel,
     Conditions,
