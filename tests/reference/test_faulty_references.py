@@ -167,6 +167,16 @@ def test_studies_of_two_depths_in_one_object(two_depths, column, sample):
     assert_allclose(sizes(cells, sample=sample), SIZES, rtol=0.15)
 
 
+def test_many_libraries_are_brought_to_their_donors_depth(two_depths):
+    cells, study = two_depths
+    cells.obs["library_id"] = [f"{name} {cell % 2}" for cell, name in enumerate(study)]
+    assert list(summarize(cells, **LABELS).samples) == list(cells.obs["donor"].cat.categories)
+    assert_allclose(sizes(cells), SIZES, rtol=0.15)
+    normalized = pd.Series(ct.normalize(cells, **LABELS).sum(axis=1))
+    means = normalized.groupby([cells.obs["cell_type"].to_numpy(), study]).mean().unstack()
+    assert_allclose(means["first"], means["second"], rtol=0.2)
+
+
 def test_studies_of_two_depths_in_two_files(two_depths):
     cells, study = two_depths
     assert_allclose(sizes([cells[study == "first"], cells[study == "second"]]), SIZES, rtol=0.15)
@@ -184,6 +194,15 @@ def test_harmless_batches_and_biological_columns_divide_nothing(cells):
     cells.obs["phase"] = np.where(totals(cells) > 2000, "G2M", "G1")
     cells.obs["library"] = cells.obs["cell_type"]  # sorted cells, with no type to compare by
     assert_moments_of(summarize(cells, **LABELS), cells)
+
+
+def test_small_batches_that_differ_by_chance_divide_nothing(shared, public_reference):
+    cells = anndata.read_h5ad(shared / "data/cells/hao.h5ad")
+    cells.obs["batch"] = np.random.default_rng(0).integers(5, size=cells.n_obs)
+    assert_allclose(
+        sizes(cells, sample="sample") * public_reference("hao").sizes[-1],
+        public_reference("hao").sizes,
+    )
 
 
 def with_reads(cells, plate):

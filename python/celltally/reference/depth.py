@@ -14,13 +14,14 @@ from celltally.data.matrices import scaled_block
 from celltally.data.moments import Moments
 from celltally.io.cells.values import LARGEST_UMI_TOTAL, spread_by_sample
 
-from .clts import CltsSettings, fit_clts, type_sizes
+from .clts import Clts, CltsSettings, fit_clts, type_sizes
 
 _NARROW = 0.45  # the interquartile range of log totals, which raw counts seldom fall under
 _NARROWED = 0.6  # of the range of the stated totals
 _MOST_HELD = 0.8  # of the stated totals, for the matrix to count as a part of the cells' genes
 _SIZE_TOLERANCE = 1.1
 _AMPLE_CELLS = 30
+_LEAST_ERRORS = 4  # standard errors, for a difference in depth not to be chance
 _DEPTH_TOLERANCE = 1.2
 _CELL_SPREAD = 0.6  # a usual standard deviation of log totals within a type
 
@@ -58,12 +59,13 @@ def _scaled(cells: Cells, factors: Floats) -> Cells:
     def blocks() -> Iterator[Block]:
         return (scaled_block(cells.name, block, factors) for block in cells.blocks())
 
-    return replace(cells, blocks=blocks, depth_factors=factors)
+    earlier = 1 if cells.depth_factors is None else cells.depth_factors
+    return replace(cells, blocks=blocks, depth_factors=earlier * factors)
 
 
 def over_all_genes(cells: Cells, totals: Floats) -> Floats | None:
     """Each cell's total before its genes were cut down, if they were and the cells state it."""
-    if cells.kind != "counts" or len(cells.genes) > FEW_GENES:
+    if cells.kind != "counts" or len(cells.genes) > FEW_GENES or cells.depth_factors is not None:
         return None
     filled = totals > 0
     for key, stated in _usable_totals(cells, totals):
@@ -80,28 +82,30 @@ def over_all_genes(cells: Cells, totals: Floats) -> Floats | None:
 
 
 def with_batches_apart(cells: Cells, moments: Moments, totals: Floats) -> Cells:
-    """Samples divided by study, and by any batch whose depth would change the types' sizes."""
+    """Samples divided by study, and by any batch whose depth would change the types' sizes.
+
+    Many batches to a sample would multiply the moments, so those are brought to one depth instead,
+    as are those of a single sample.
+    """
     if cells.kind != "counts" or moments.kind != "counts":
         return cells
-    filled, samples = totals > 0, cells.samples
     for batches in cells.batches:
-        divided, names = _divided(samples, batches, filled)
+        divided, names = _divided(cells.samples, batches, totals > 0)
         if not names:
             continue
+        done = f"divided {listing(names)} by {batches.column!r}, so that studies are not pooled"
         if batches.kind == "study":
-            reason = "studies"
-        elif _changes_sizes(cells.cell_types, samples, divided, totals):
-            reason = "depths"
-        else:
+            cells = replace(cells, samples=divided)
+        elif (factors := _depth_factors(cells, divided, totals)) is None:
             continue
-        samples = divided
-        note(
-            f"{cells.name}: divided {listing(names)} by {batches.column!r}, so that cells of "
-            f"different {reason} are not pooled",
-            "batches_apart",
-            column=batches.column,
-        )
-    return cells if samples is cells.samples else replace(cells, samples=samples)
+        elif len(moments.samples) > 1 and len(divided.categories) <= 2 * len(moments.samples):
+            cells = replace(cells, samples=divided)
+            done = f"divided {listing(names)} by {batches.column!r}, whose depths differ"
+        else:
+            cells, totals = _scaled(cells, factors), totals * factors
+            done = f"the depth differs by {batches.column!r} within {listing(names)}; evened it out"
+        note(f"{cells.name}: {done}", "batches_apart", column=batches.column)
+    return cells
 
 
 def _divided(
@@ -127,26 +131,49 @@ def _divided(
     return pd.Categorical.from_codes(codes, names), list(old[spans].unique())
 
 
-def _changes_sizes(
-    types: pd.Categorical, pooled: pd.Categorical, divided: pd.Categorical, totals: Floats
-) -> bool:
+def _depth_factors(cells: Cells, divided: pd.Categorical, totals: Floats) -> Floats | None:
+    """Per cell, what brings its batch to its sample's depth; None if no type's size needs it."""
+    if not _depend_on(divided, cells, totals):
+        return None
     try:
-        (before, cells), (after, _) = (_sizes(types, own, totals) for own in (pooled, divided))
+        before, after = (_fit(cells.cell_types, own, totals) for own in (cells.samples, divided))
     except InputError:  # batches that share no type cannot be compared
-        return False
-    ratios = (after / before)[cells >= _AMPLE_CELLS]
-    return bool(len(ratios) and ratios.max() > _SIZE_TOLERANCE * ratios.min())
+        return None
+    moments, clts = after
+    ratios = (type_sizes(*after) / type_sizes(*before))[
+        moments.by_type(moments.cells) >= _AMPLE_CELLS
+    ]
+    if not len(ratios) or ratios.max() <= _SIZE_TOLERANCE * ratios.min():
+        return None
+    scale = np.append(clts.fits["scale"].reindex(divided.categories, fill_value=1), 1)[
+        divided.codes
+    ]
+    samples = cells.samples.codes.astype(int) + 1
+    own, scaled = np.bincount(samples, totals), np.bincount(samples, totals * scale)
+    return scale * np.divide(own, scaled, out=np.ones(len(own)), where=scaled > 0)[samples]
 
 
-def _sizes(types: pd.Categorical, samples: pd.Categorical, totals: Floats) -> tuple[Floats, Floats]:
-    """Each type's size after CLTS, and its cells. The fit needs only the totals."""
+def _depend_on(divided: pd.Categorical, cells: Cells, totals: Floats) -> bool:
+    """Whether batches explain log totals within sample and type, by an analysis of variance."""
+    filled = totals > 0
+    logs = pd.Series(np.log(totals[filled]))
+    groups = logs.groupby([cells.samples.codes[filled], cells.cell_types.codes[filled]])
+    residuals = logs - groups.transform("mean")
+    batches = residuals.groupby(divided.codes[filled])
+    freedom = batches.ngroups - len(np.unique(cells.samples.codes[filled]))
+    variance = (residuals**2).sum() / max(len(logs) - groups.ngroups, 1)
+    explained = (batches.sum() ** 2 / batches.size()).sum()
+    return bool(explained > variance * (freedom + _LEAST_ERRORS * np.sqrt(2 * freedom)))
+
+
+def _fit(types: pd.Categorical, samples: pd.Categorical, totals: Floats) -> tuple[Moments, Clts]:
+    """CLTS, which needs only the totals."""
     cells = pd.DataFrame({"sample": samples, "cell_type": types, "sum": totals})[totals > 0]
     groups = cells.groupby(["sample", "cell_type"], observed=True)["sum"].agg(["sum", "size"])
     sums = groups[["sum"]].to_numpy()
     labels = groups.index.to_frame(index=False).astype(str).assign(cells=groups["size"].to_numpy())
     moments = Moments(labels, pd.DataFrame(index=["total"]), sums, sums)
-    sizes = type_sizes(moments, fit_clts(moments, CltsSettings(), None))
-    return sizes, moments.by_type(moments.cells)
+    return moments, fit_clts(moments, CltsSettings(), None)
 
 
 def differ_in_depth(cells: Integers, totals: Floats) -> bool:
@@ -155,4 +182,6 @@ def differ_in_depth(cells: Integers, totals: Floats) -> bool:
         return False
     weights = cells.prod(axis=1) / cells.sum(axis=1)
     gap = abs(np.average(np.diff(np.log(totals / cells))[:, 0], weights=weights))
-    return bool(gap > max(np.log(_DEPTH_TOLERANCE), 4 * _CELL_SPREAD / np.sqrt(weights.sum())))
+    return bool(
+        gap > max(np.log(_DEPTH_TOLERANCE), _LEAST_ERRORS * _CELL_SPREAD / np.sqrt(weights.sum()))
+    )

@@ -79,7 +79,8 @@ def open_source(
         return source
     conditions = read_conditions(where)
     labels = None if cell_labels is None else read_labels(cell_labels)
-    named = tuple(column for column in (cell_type, sample) if isinstance(column, str))
+    settled = {key for key, _ in conditions}
+    named = tuple(column for column in (cell_type, sample, *settled) if isinstance(column, str))
     dataset = open_dataset(source, layer, Hints(named, labels))
     if isinstance(dataset, Cells):
         shape = len(dataset.cell_types), len(dataset.genes)
@@ -92,7 +93,6 @@ def open_source(
         name, only(found.types, meeting(conditions, name, columns, len(found.types)))
     )
     if as_reference and is_cellxgene:
-        settled = {key for key, _ in conditions}
         types = only(types, one_population(name, columns, settled, types, found.samples))
 
     counts = find_counts(dataset, layer, raw_first=is_cellxgene, recover=recover)
