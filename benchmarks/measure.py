@@ -44,13 +44,13 @@ def _best(once: Callable[[], Cost]) -> Cost:
     return Cost(min(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
 
 
-def call(function: Callable[[], object]) -> Cost:
+def call(function: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> Cost:
     def once() -> Cost:
         gc.collect()
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        resident, start = _memory("self", "VmRSS"), time.perf_counter()
+        resident, start = _memory("self", "VmRSS"), clock()
         function()
-        return Cost(time.perf_counter() - start, _memory("self", "VmHWM") - resident)
+        return Cost(clock() - start, _memory("self", "VmHWM") - resident)
 
     return _best(once)
 

@@ -15,6 +15,8 @@ SUITES = {
     "dask": "bench_cells",
     "methods": "bench_methods",
     "analysis": "bench_analysis",
+    "spots": "bench_spots",
+    "bins": "bench_spots",
     "r": "bench_r",
 }
 

@@ -2,16 +2,24 @@
 
 #include <algorithm>
 
+// A tile's lanes fill one AVX-512 register, so this loop gains from a third version.
+#ifdef CELLTALLY_HAS_TARGET_CLONES
+#define CELLTALLY_WIDELY_VECTORIZED \
+  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define CELLTALLY_WIDELY_VECTORIZED
+#endif
+
 namespace celltally::spatial {
 namespace {
 
-// Six rows of sums fill twelve of the sixteen vector registers.
+// Six rows of sums fill twelve of the sixteen registers of AVX2.
 constexpr Index kRows = 6;
 
 // The rows from `first` to `end`, `rows` at a time.
 template <Index rows>
-CELLTALLY_VECTORIZED void add_rows(const Strided& left, Index first, Index end, Index depth,
-                                   const Lanes* right, Lanes* out) {
+CELLTALLY_WIDELY_VECTORIZED void add_rows(const Strided& left, Index first, Index end, Index depth,
+                                          const Lanes* right, Lanes* out) {
   for (; first < end; first += rows) {
     const float* factors = left.data + first * left.row_stride;
     // Starting from the first term, and not from a copy, keeps the sums in registers throughout.
@@ -35,6 +43,8 @@ CELLTALLY_VECTORIZED void add_rows(const Strided& left, Index first, Index end, 
   }
 }
 
+auto as_array(const Lanes& lanes) { return Eigen::Array<float, kLanes, 1>::Map(lanes.at); }
+
 }  // namespace
 
 void add_product(const Strided& left, Index rows, Index depth, const Lanes* right, Lanes* out) {
@@ -56,23 +66,26 @@ SpotTiles::SpotTiles(const SparseRows& counts, const Indices& gene_of_column, In
           "the sparse offsets do not fit the values");
   require(genes > 0 && all_within(gene_of_column, -1, genes), "a gene is out of range");
   totals_ = Vector::Zero(offsets.size() - 1);
-  counts_.resize(tiles() * genes);
+  counts_.reset(new Lanes[tiles() * genes]);  // each tile is cleared by the thread that fills it
   workers.for_each(tiles(), [&](Index tile, int) {
-    Lanes* dense = counts_.data() + tile * genes;
+    Lanes* dense = counts_.get() + tile * genes;
+    std::fill_n(dense, genes, Lanes{});
+    float unused[kLanes] = {};
     for (Index lane = 0; lane < spots_in(tile); ++lane) {
       const Index spot = tile * kLanes + lane;
-      double total = 0;
       for (Index entry = offsets[spot]; entry < offsets[spot + 1]; ++entry) {
         const Index column = counts.columns[entry];
         require(column >= 0 && column < gene_of_column.size(), "a sparse index is out of range");
-        // Unused columns add a zero, since a branch on them could not be predicted.
+        // A branch on unused columns could not be predicted, so they are summed into scratch space.
         const Index gene = gene_of_column[column];
-        const float value = counts.values[entry] * static_cast<float>(gene >= 0);
-        dense[std::max<Index>(gene, 0)].at[lane] += value;
-        total += value;
+        float* const places[] = {&unused[entry % kLanes],
+                                 &dense[std::max<Index>(gene, 0)].at[lane]};
+        *places[gene >= 0] += counts.values[entry];
       }
-      totals_[spot] = total;
     }
+    Eigen::Array<double, kLanes, 1> sums = Eigen::Array<double, kLanes, 1>::Zero();
+    for (Index g = 0; g < genes; ++g) sums += as_array(dense[g]).cast<double>();
+    totals_.segment(tile * kLanes, spots_in(tile)) = sums.head(spots_in(tile));
   });
 }
 
@@ -80,7 +93,7 @@ Vector SpotTiles::gene_totals() const {
   Vector sums = Vector::Zero(genes_);
   for (Index tile = 0; tile < tiles(); ++tile) {
     for (Index g = 0; g < genes_; ++g) {
-      sums[g] += Eigen::Map<const Eigen::Array<float, kLanes, 1>>(counts(tile)[g].at).sum();
+      sums[g] += as_array(counts(tile)[g]).sum();
     }
   }
   return sums;

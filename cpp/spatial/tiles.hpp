@@ -1,6 +1,8 @@
 // Spots are fitted sixteen at a time, one in each lane of the processor's vectors.
 #pragma once
 
+#include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "core/parallel.hpp"
@@ -43,7 +45,7 @@ class SpotTiles {
   Index genes() const { return genes_; }
   Index tiles() const { return (spots() + kLanes - 1) / kLanes; }
   Index spots_in(Index tile) const { return std::min(kLanes, spots() - tile * kLanes); }
-  const Lanes* counts(Index tile) const { return counts_.data() + tile * genes_; }
+  const Lanes* counts(Index tile) const { return counts_.get() + tile * genes_; }
   const Vector& totals() const { return totals_; }
   Vector gene_totals() const;
 
@@ -52,7 +54,7 @@ class SpotTiles {
 
  private:
   Index genes_;
-  std::vector<Lanes> counts_;
+  std::unique_ptr<Lanes[]> counts_;
   Vector totals_;
 };
 

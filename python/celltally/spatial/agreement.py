@@ -3,8 +3,6 @@
 A factor per gene makes any reference fit the average spot, so the residuals would not show it.
 """
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -31,21 +29,28 @@ _LEAST_MARKER_LEVEL = 0.3  # of the average gene's; added below a fold change
 
 def check_tissue(problem: SpotProblem, model: SpotModel, *, force: bool) -> dict[str, float]:
     """Refuse spots, or one large section, that the reference does not describe."""
-    measures = _judge("the spots", model.sample_counts, model.platform.amounts, model, force)
+    amounts = model.platform.amounts
+    measures = _judge("the spots", model.sample_tiles, model.sample_totals, amounts, model, force)
     sections = pd.Series(problem.sections[model.sample])
     for name, rows in sections.groupby(sections, observed=True).indices.items():
         if _ENOUGH_SPOTS <= len(rows) < len(sections):
-            counts, amounts = model.sample_counts[rows], model.platform.amounts[rows]
-            _judge(f"section {name!r}", counts, amounts, model, force)
+            counts = problem.counts(model.sample[rows])
+            own = tiled(counts, model.genes), gene_totals(counts), amounts[rows]
+            _judge(f"section {name!r}", *own, model, force)
     return measures
 
 
 def _judge(
-    what: str, counts: Any, amounts: Floats, model: SpotModel, force: bool
+    what: str,
+    spots: _core.SpotTiles,
+    totals: Floats,
+    amounts: Floats,
+    model: SpotModel,
+    force: bool,
 ) -> dict[str, float]:
-    shares, totals = mean_shares(amounts), gene_totals(counts)
+    shares = mean_shares(amounts)
     markers = _marker_level(totals, model.reference, shares)
-    covariation = _covariation(tiled(counts, model.genes), model, shares)
+    covariation = _covariation(spots, model, shares)
     is_deep = len(amounts) >= _ENOUGH_SPOTS and totals.sum() >= _ENOUGH_DEPTH * len(amounts)
     least = _LEAST if is_deep and len(totals) >= _ENOUGH_GENES else _LEAST_ON_WEAK_EVIDENCE
     is_unrelated = is_deep and covariation < _CHANCE and markers < _LEAST

@@ -1,7 +1,7 @@
 """The spot model: learn the platform from a sample of the spots, then fit them all in blocks."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from .profiles import informative_genes, type_profiles
 # The platform is learned from about this many counts, within these numbers of spots. The spots
 # share their errors, so more of them would only overrule the reference.
 _LEARNING_COUNTS, _LEARNING_SPOTS = 5e6, (500, 5000)
-_BLOCK_SPOTS = 2048
+_BLOCK_SPOTS, _KEPT_BLOCKS = 2048, 3  # a Visium section is made dense only once
 _MOST_STEPS = 100
 _ROUGH, _FINE = 0.03, 0.001  # the change of a share at which a fit stops
 
@@ -30,7 +30,8 @@ class SpotModel:
     reference: Floats  # types by all the problem's genes
     genes: Integers  # the places among those of the genes that are fitted
     sample: Integers  # the spots that the platform was learned from
-    sample_counts: Any  # as `SpotProblem.counts` gives them
+    sample_tiles: _core.SpotTiles
+    sample_totals: Floats  # per gene of the problem
     platform: Platform
     constants: Constants
 
@@ -46,17 +47,17 @@ def learn_model(problem: SpotProblem, constants: Constants) -> SpotModel:
     """Choose the genes, and learn each type's profile on the spots' platform."""
     sample = _learning_sample(problem)
     counts = problem.counts(sample)
-    mean_counts = gene_totals(counts) / len(sample)
+    totals = gene_totals(counts)
     profiles = type_profiles(problem.reference.moments, problem.genes)
-    genes = informative_genes(profiles, mean_counts, constants)
+    genes = informative_genes(profiles, totals / len(sample), constants)
     if len(genes) < len(profiles):
         raise InputError(
             f"only {len(genes)} genes have counts in the spots and differ among the reference's "
             f"{len(profiles)} types; pool types with `merge_types`, or allow more genes"
         )
-    reference = np.ascontiguousarray(profiles[:, genes])
-    platform = learn_platform(tiled(counts, genes), reference, constants)
-    return SpotModel(profiles, genes, sample, counts, platform, constants)
+    tiles = tiled(counts, genes)
+    platform = learn_platform(tiles, np.ascontiguousarray(profiles[:, genes]), constants)
+    return SpotModel(profiles, genes, sample, tiles, totals, platform, constants)
 
 
 def fit_spots(problem: SpotProblem, model: SpotModel) -> SpotFit:
@@ -64,6 +65,14 @@ def fit_spots(problem: SpotProblem, model: SpotModel) -> SpotFit:
     count, tissue = len(problem.totals), mean_shares(model.platform.amounts)
     profiles, constants = model.platform.profiles, model.constants
     fit = SpotFit(np.tile(tissue, (count, 1)), np.zeros(count, bool), np.zeros(count))
+    fit.shares[model.sample] = _shares(model.platform.amounts)
+
+    @lru_cache(_KEPT_BLOCKS)
+    def tiles_of(first: int, end: int) -> _core.SpotTiles:
+        if end - first == len(model.sample) == count:
+            return model.sample_tiles
+        return tiled(problem.counts(np.arange(first, end)), model.genes)
+
     has_places = np.isfinite(problem.coordinates).all(axis=1).any()
     prior = np.broadcast_to(tissue, fit.shares.shape)
     tolerances = (_ROUGH, _FINE) if has_places else (_FINE,)
@@ -72,17 +81,20 @@ def fit_spots(problem: SpotProblem, model: SpotModel) -> SpotFit:
             if number:
                 prior = local_shares(fit.shares, problem.coordinates, problem.sections, tissue)
             for first in range(0, count, _BLOCK_SPOTS):
-                block = np.arange(first, min(first + _BLOCK_SPOTS, count))
-                spots = tiled(problem.counts(block), model.genes)
+                block = slice(first, min(first + _BLOCK_SPOTS, count))
+                spots = tiles_of(first, block.stop)
                 amounts, fit.converged[block] = _core.fit_spots(
                     *(spots, profiles, constants.dispersion, constants.prior_counts * prior[block]),
                     starting_amounts(spots, profiles, np.nan_to_num(fit.shares[block], nan=1)),
                     *(_MOST_STEPS, tolerance, workers(advance)),
                 )
-                fit.counts[block] = spots.totals
-                with np.errstate(invalid="ignore"):
-                    fit.shares[block] = amounts / amounts.sum(axis=1, keepdims=True)
+                fit.counts[block], fit.shares[block] = spots.totals, _shares(amounts)
     return fit
+
+
+def _shares(amounts: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return amounts / amounts.sum(axis=1, keepdims=True)
 
 
 def _learning_sample(problem: SpotProblem) -> Integers:

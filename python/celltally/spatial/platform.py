@@ -37,7 +37,7 @@ def learn_platform(spots: _core.SpotTiles, reference: Floats, constants: Constan
     amounts = stepped(starting_amounts(spots, reference, even), reference, even, _FIRST_STEPS)
     seen, expected = spots.gene_totals + 0.5, amounts.sum(axis=0) @ reference + 0.5
     variance = _platform_variance(seen, expected, constants)
-    trust = variance / (variance + constants.shared_noise**2)
+    trust = variance / (variance + constants.half_trust**2)
 
     base = profiles = learned = reference + trust * constants.background * reference.mean(axis=0)
     # Both kinds of factor have a gamma prior with a mean of one. These are the shapes.
@@ -68,7 +68,7 @@ def mean_shares(amounts: Floats) -> Floats:
 
 def _platform_variance(seen: Floats, expected: Floats, constants: Constants) -> float:
     """The variance of a gene's log ratio, less what counting explains."""
-    weights = 1 / (1 / seen + 1 / expected + constants.shared_noise**2)
+    weights = 1 / (1 / seen + 1 / expected + constants.half_trust**2)
     ratios = np.log(seen / expected)
     excess = (ratios - np.average(ratios, weights=weights)) ** 2 - 1 / expected
     return max(float(np.average(excess, weights=weights)), _LEAST_VARIANCE)
