@@ -1,8 +1,8 @@
 """Choose the constants of the spot model, and score the choice with each study left out.
 
-The cases and their scorer are in spatial/ of the public data, which CELLTALLY_DATA names. The search
-changes one constant at a time, starting from the present values, while that gains enough. The
-held-out score therefore shows how much the search overfits, not how much the model's form does.
+The cases and their scorer are in spatial/ of the public data, which CELLTALLY_DATA names. The
+search changes one constant at a time, from the present values, while that gains enough. Those
+values and the model's form have seen every case, so the held-out score is still optimistic.
 """
 
 import json

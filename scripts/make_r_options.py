@@ -18,6 +18,7 @@ TWINS: dict[str, Callable[..., Any]] = {
     "build_reference": ct.Reference.from_cells,
     "build_signature": ct.signature,
     "deconvolve": ct.deconvolve,
+    "deconvolve_spots": ct.deconvolve_spots,
     "differential_expression": ct.differential_expression,
     "normalize_clts": ct.normalize,
     "score_fractions": ct.score,

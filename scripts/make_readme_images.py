@@ -1,4 +1,4 @@
-"""Draw the README's pictures from the demo's simulated study, into docs/images."""
+"""Draw the manual's pictures from the demo's simulated study, into docs/images."""
 
 import io
 from pathlib import Path
@@ -17,6 +17,9 @@ def main() -> None:
     figures = {
         "composition": ct.plotting.composition(result, sheet=study.sheet, group="group"),
         "against_truth": ct.plotting.against_truth(result, truth=study.truth),
+        "spot_fractions": ct.plotting.spot_fractions(
+            ct.deconvolve_spots(ct.toy_spots(), reference)
+        ),
     }
     for name, figure in figures.items():
         picture = Image.open(io.BytesIO(figure.to_bytes("png", 150))).convert("RGB")

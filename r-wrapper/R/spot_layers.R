@@ -31,7 +31,7 @@ spot_fractions_layers <- function(drawn) {
     ggplot2::aes(colour = stats::ave(.data$fraction, .data$cell_type, FUN = to_highest)),
     ggplot2::scale_colour_gradientn(
       drawn$share,
-      colours = grDevices::hcl.colors(9, "YlOrRd", alpha, rev = TRUE),
+      colours = grDevices::hcl.colors(9, "YlOrRd", rev(alpha), rev = TRUE),
       limits = 0:1, breaks = 0:1, labels = c("0", "highest")
     ),
     panels(drawn, "cell_type", scales = "fixed"),

@@ -8,12 +8,9 @@
 #'   be named. Spots outside the tissue are left out.
 #' @param reference A reference from [build_reference()], or the file that one was saved to.
 #' @param assay The assay with the spots' raw counts. By default it is looked for.
-#' @param ... Further options, as in Python.
-#' * `section`: the column that tells apart the sections of one object. By default, a Seurat
-#'   object's images or a SpatialExperiment's `sample_id`.
-#' * `orthologs`, `genes`, `exclude_genes`, `drop_types`, `merge_types`, `cell_sizes`, `threads`: as
-#'   for [deconvolve()].
-#' * `force`: `TRUE` gives fractions even if the reference seems to be of another tissue.
+#' @param ... Further options, as in Python. By default the sections of one object are a Seurat
+#'   object's images, or a SpatialExperiment's `sample_id`.
+#'   \deconvolveSpotsOptions
 #' @param x A Seurat or SpatialExperiment object with these spots, or some of them.
 #' @param result What `deconvolve_spots()` returned, or its folder.
 #' @param key The column `key` gets each spot's most abundant type, and `key_TYPE` a type's share.
@@ -33,7 +30,9 @@ deconvolve_spots <- function(spots, reference, assay = NULL, ...) {
   sources <- as_source(spots)
   is_several <- is.list(sources) && !is.object(sources) && !is_rds(spots)
   if (is_several && all(nzchar(rlang::names2(spots)))) names(sources) <- names(spots)
-  run("deconvolve_spots", list(sources, as_reference(reference)), list(spot_layer = assay, ...))
+  options <- list(...)
+  if (!is.null(assay)) options$spot_layer <- assay
+  run("deconvolve_spots", list(sources, as_reference(reference)), options)
 }
 
 #' @rdname deconvolve_spots

@@ -18,14 +18,9 @@ be named. Spots outside the tissue are left out.}
 
 \item{assay}{The assay with the spots' raw counts. By default it is looked for.}
 
-\item{...}{Further options, as in Python.
-\itemize{
-\item \code{section}: the column that tells apart the sections of one object. By default, a Seurat
-object's images or a SpatialExperiment's \code{sample_id}.
-\item \code{orthologs}, \code{genes}, \code{exclude_genes}, \code{drop_types}, \code{merge_types}, \code{cell_sizes}, \code{threads}: as
-for \code{\link[=deconvolve]{deconvolve()}}.
-\item \code{force}: \code{TRUE} gives fractions even if the reference seems to be of another tissue.
-}}
+\item{...}{Further options, as in Python. By default the sections of one object are a Seurat
+object's images, or a SpatialExperiment's \code{sample_id}.
+\deconvolveSpotsOptions}
 
 \item{x}{A Seurat or SpatialExperiment object with these spots, or some of them.}
 

@@ -36,6 +36,7 @@ class Spots:
 
     name: str  # for messages: the file, or a word for the object
     genes: pd.DataFrame  # names in the index, which may repeat; other identifiers as text columns
+    measured: Flags  # False for a gene that some of a merged object's sections lack
     blocks: tuple[Any, ...]  # CSR matrices of successive rows; views of the source where possible
     rows: Integers  # ascending: each spot's row of the blocks
     totals: Floats

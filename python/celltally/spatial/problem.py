@@ -89,6 +89,7 @@ def prepare(
     for source in sources:
         positions.append(match_genes(source.genes, known, orthologs=pairs, across_species=True))
         check_overlap(positions[-1], source.genes, known, what="the spatial data")
+        positions[-1][~source.measured] = -1
     shared = shared_genes(reference, reduce(np.intersect1d, positions), genes, exclude_genes, False)
     warn_of_weak_types(reference.moments, reference.pooled)
     return SpotProblem(reference, sources, positions, shared)

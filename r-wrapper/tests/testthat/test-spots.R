@@ -103,6 +103,10 @@ test_that("sections are kept apart, in a list or in one object", {
   merged <- spots_result(both)
   expect_equal(merged$samples$section, rep(c("slice1", "slice2"), each = 80))
   expect_length(merged$images, 2)
+
+  fewer <- SeuratObject::CreateSeuratObject(toy_section()$counts[1:500, ], assay = "Spatial")
+  both <- suppressWarnings(merge(first, fewer, add.cell.ids = c("a", "b")))
+  expect_equal(spots_result(both)$run$inputs$shared_genes, 500)
 })
 
 test_that("a SpatialExperiment's samples, places and images are read", {

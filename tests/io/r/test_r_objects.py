@@ -65,6 +65,22 @@ def assert_same_moments(found, expected):
     np.testing.assert_array_equal(found.moments.squares, expected.moments.squares)
 
 
+def test_the_places_and_image_of_spots_come_from_a_file(r, toy_reference, tmp_path):
+    code = """{
+        spots <- sce(list(counts = counts))
+        SingleCellExperiment::int_colData(spots)$spatialCoords <- cbind(1:ncol(spots), 7)
+        SingleCellExperiment::int_metadata(spots)$imgData <- S4Vectors::DataFrame(
+            sample_id = "a", scaleFactor = 0.5,
+            data = I(list(structure(list(), image = as.raster(matrix(0, 2, 3)))))
+        )
+        spots$sample_id <- "a"
+        spots
+    }"""
+    result = ct.deconvolve_spots(saved(r, code, tmp_path / "spots.rds"), toy_reference)
+    assert result.samples[["section", "x", "y"]].iloc[4].tolist() == ["a", 5, 7]
+    assert result.tables["sections"]["image_scale"].tolist() == [0.5] and len(result.images) == 1
+
+
 @pytest.mark.parametrize("kind", CELLS)
 def test_live_objects_and_files_give_the_anndata_moments(r, kind, toy_reference, tmp_path):
     for source in (r(CELLS[kind]), saved(r, CELLS[kind], tmp_path / "cells.RDS")):

@@ -77,10 +77,11 @@ def _read_source(source: Any, given: str | None, section: str | None, layer: str
         dataset, layout, own_name = open_spots(source, section, layer)
         name, barcodes = dataset.name, as_text(dataset.cell_names())
         check_count("spots", len(barcodes), name)
-        counts = find_counts(dataset, layer)
+        counts = find_counts(dataset, layer, recover=False)
     except InputError as fault:
-        # These readers also serve the reference, whose option is `layer`.
+        # These readers also serve the reference, and speak of its option and its cells.
         cause = str(fault).replace("`layer`", "`spot_layer`")
+        cause = cause.replace("from which the cells' transcriptome sizes are lost", "not counts")
         raise InputError(f"{cause}; {FOR_BULK}" if is_table else cause) from None
     places = layout.coordinates
     if any(len(part) != counts.matrix.shape[0] for part in (barcodes, places) if part is not None):
@@ -95,8 +96,11 @@ def _read_source(source: Any, given: str | None, section: str | None, layer: str
     if outside := len(totals) - len(rows):
         note(f"{name}: left out {outside:,} spots outside the tissue", "outside", spots=outside)
     sections, images = _sections(layout, rows, given, own_name, name)
+    measured = np.ones(len(counts.genes), bool)
+    for listed in dataset.gene_sets:
+        measured &= counts.genes.index.isin(listed.genes)
     return Spots(
-        *(name, counts.genes, blocks, rows, totals[rows], barcodes[rows], sections),
+        *(name, counts.genes, measured, blocks, rows, totals[rows], barcodes[rows], sections),
         None if places is None else places[rows],
         images,
     )
