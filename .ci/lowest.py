@@ -12,10 +12,10 @@ extras = settings["project"]["optional-dependencies"]
 declared = {
     "build": settings["build-system"]["requires"],
     "run": [*settings["project"]["dependencies"], *extras["dask"], *extras["serve"]],
-    "r": extras["r"],
 }
 for requirement in declared[sys.argv[1]]:
     name, found, bounds = requirement.partition(">=")
     if not found:
         sys.exit(f"{requirement} declares no lowest version")
-    print(f"{name}=={bounds.split(',')[0]}")
+    release = [*bounds.split(",")[0].split("."), "0", "0"][:3]
+    print(f"{name}=={'.'.join(release)}.*")  # the star allows a release that has only a .post1

@@ -17,4 +17,4 @@ dependencies:
   - qpdf # R CMD check asks for it
   - python 3.11.*
   - pip
-  - rpy2 >=3.6
+  - rpy2 3.6.4 # the lowest that pyproject.toml declares

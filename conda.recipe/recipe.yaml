@@ -37,7 +37,7 @@ outputs:
         - anndata >=0.12
         - chardet >=7.4
         - h5py >=3.10
-        - jinja2 >=3.1
+        - jinja2 >=3.1.2
         - lazy-loader >=0.4
         - matplotlib-base >=3.8
         - natsort >=8
