@@ -1,5 +1,6 @@
 """AnnData in every form, and files that are broken."""
 
+import io
 import signal
 import subprocess
 import sys
@@ -147,7 +148,7 @@ def test_inflated_chunks_equal_those_of_hdf5(shape, dtype, shuffle, hole, thread
     random = np.random.default_rng(seed)
     chunks = tuple(int(random.integers(1, min(length, 9) + 1)) for length in shape)
     start, stop = sorted(random.integers(0, shape[0] + 1, 2).tolist())
-    with h5py.File.in_memory() as file, using_threads(threads):
+    with h5py.File(io.BytesIO(), "w") as file, using_threads(threads):
         array = file.create_dataset(
             "a", shape, dtype, chunks=chunks, compression="gzip", shuffle=shuffle, fillvalue=7
         )
