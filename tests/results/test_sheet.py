@@ -86,6 +86,16 @@ def test_a_doubtful_code_is_the_users_to_settle(values, code):
     assert list(read([*values, code], missing=["NA"])["x"]) == [*values, code]
 
 
+def test_the_users_codes_add_to_the_usual_ones():
+    assert list(read([*AGES, "lost", 0, -999], missing=["lost", "0"])["x"]) == AGES
+
+
+def test_the_numbers_of_groups_are_names():
+    batches = [1, 2, 9, 999] * 3
+    found = read([*AGES[:12], 50], {"run": [*batches, -999]}, batch="run")
+    assert list(found["run"]) == list(map(str, batches))
+
+
 def test_the_user_can_call_a_group_missing():
     assert list(read(["F", "M", "-"] * 3, missing=["-"])["x"]) == ["F", "M"] * 3
 

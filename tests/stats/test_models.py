@@ -185,6 +185,13 @@ def test_an_obs_is_a_sheet(rows, tmp_path):
         ct.associate(SHARES, annotated, trait="depth")
 
 
+def test_doubtful_samples_are_tested_and_named():
+    samples = pd.DataFrame({"status": ["largely unexplained", *["ok"] * 39]}, SHARES.index)
+    found = ct.associate(ct.Result(SHARES, SHARES, samples, None, {}), SHEET, trait="arm")
+    assert set(found.table["samples"]) == {40}
+    assert "1 of 40 samples with the status 'largely unexplained'" in found.run["decisions"][0]
+
+
 def test_the_command_takes_every_kind_of_test(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     SHARES.to_csv("shares.csv")

@@ -1,7 +1,8 @@
 """The HTML that a notebook shows for an object. All text is escaped, since much is the user's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from html import escape
+from typing import Any
 
 import pandas as pd
 
@@ -17,7 +18,8 @@ def html_view(
     """A title, the warnings, paragraphs and tables, and the decisions."""
     body = [f"<p><b>{escape(title)}</b></p>", *_folded("Warnings", warnings, "open")]
     for part in parts:
-        body.append(f"<p>{escape(part)}</p>" if isinstance(part, str) else _table(part))
+        content = escape(part) if isinstance(part, str) else _table(part)
+        body.append(f'<div style="margin: 0.8em 0; overflow-x: auto">{content}</div>')
     body += _folded("Decisions", decisions, "")
     # These classes keep a name with dollar signs from being set as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(body)}</div>'
@@ -30,15 +32,21 @@ def _table(table: pd.DataFrame) -> str:
         border=0,
         escape=True,
         na_rep="",
-        float_format=_number,
+        formatters=[_formatter(column) for _, column in table.items()],
         max_rows=_MOST_ROWS,
         max_cols=_MOST_COLUMNS,
         show_dimensions="truncate",
     )
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+def _formatter(column: pd.Series) -> Callable[[Any], str]:
+    """A rounded column keeps its decimals, so that they line up. Other numbers get three digits."""
+    if column.dtype.kind != "f":
+        return str
+    for decimals in range(3):
+        if column.round(decimals).equals(column):
+            return f"{{:z,.{decimals}f}}".format
+    return lambda value: f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def _folded(heading: str, lines: Sequence[str], state: str) -> list[str]:

@@ -22,11 +22,15 @@ _SAMPLE_COLUMNS = ("sample", "sampleid", "samplename")
 _MARK_IN_NUMBER = re.compile(r"(?:(?<=\d)[\s_.,]+|(?<![\w.])\.)(?=\d)")
 
 
+def opened(estimate: Any) -> Any:
+    """The Result in a folder. Any other estimate as it is."""
+    is_folder = isinstance(estimate, str | os.PathLike) and located(estimate).is_dir()
+    return Result.load(estimate) if is_folder else estimate
+
+
 def read_estimate(estimate: Any, *, rna: bool = False) -> pd.DataFrame:
     """Samples by types, from a Result, its folder or a table. A refused sample's row is NaN."""
-    if isinstance(estimate, str | os.PathLike) and located(estimate).is_dir():
-        estimate = Result.load(estimate)
-    if isinstance(estimate, Result):
+    if isinstance(estimate := opened(estimate), Result):
         return estimate.rna_fractions if rna else estimate.fractions
     if is_anndata(estimate):
         layer = "rna_fractions" if rna else "fractions"

@@ -36,7 +36,7 @@ def without_missing(
 
     Args:
         text: The column.
-        missing: The user's own codes. If there are any, no other number is taken for one.
+        missing: The user's own codes. "NA" alone means that no number is one.
         groups: Its numbers are names, so that 999 is as good a one as any.
     """
     text = _trimmed(text)
@@ -54,12 +54,13 @@ def without_missing(
     cells = text[is_number & ~is_missing]
     is_measured = not groups and (is_number | is_missing).all()
     values = _numbers(cells) if is_measured else pd.to_numeric(cells, errors="coerce")
-    if missing:
-        is_code = values.isin(pd.to_numeric(pd.Series(list(missing)), errors="coerce").dropna())
-    elif is_measured:
-        is_code = values.isin(_missing_codes(values, str(text.name)))
-    else:
-        is_code = (values <= -99) & values.map(_looks_like_code).astype(bool)
+    is_code = values.isin(pd.to_numeric(np.array(list(missing), object), errors="coerce"))
+    is_code &= values.notna()
+    if list(missing) != ["NA"]:
+        if is_measured:
+            is_code |= values.isin(_missing_codes(values[~is_code], str(text.name)))
+        else:
+            is_code |= (values <= -99) & values.map(_looks_like_code).astype(bool)
     is_missing[is_number & ~is_missing] = is_code.to_numpy()
     return text.mask(is_missing)
 

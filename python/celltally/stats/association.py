@@ -12,7 +12,8 @@ from celltally._utils.arrays import PathLike
 from celltally._utils.decisions import note, recording
 from celltally._utils.errors import InputError, check_choice, check_kind, listing
 from celltally._utils.options import Column, Columns, TypeGroups, Types, as_names
-from celltally.results.estimates import check_names, read_estimate
+from celltally.results.estimates import check_names, opened, read_estimate
+from celltally.results.result import Result
 from celltally.results.saved import Outcome
 
 from .model import build_model, stated_formula
@@ -112,7 +113,7 @@ def associate(
         subject: The column that tells which samples come from one person or animal.
         categorical: Columns that name groups although they hold numbers, such as a batch.
         control: The trait's group that the others are compared with.
-        missing: The sheet's own codes for a missing value. No other number is then taken for one.
+        missing: Further codes for a missing value in the sheet. NA alone keeps -999 as a number.
         cell_types: Test only these types or sums.
         sums: Sums of types to test as well, listed under each new name.
         rna: Test shares of RNA, not of cells.
@@ -131,7 +132,7 @@ def associate(
 
     with recording() as record:
         stated = stated_formula(formula, trait, covariates, categorical, subject)
-        fractions = read_estimate(estimate, rna=rna)
+        fractions = read_estimate(estimate := opened(estimate), rna=rna)
         types = list(fractions.columns)
         check_names(relative_to, types, "relative_to", "the types")
         members = _chosen(_members(types, sums), cell_types, stated.response)
@@ -143,6 +144,8 @@ def associate(
             if formula is None:
                 raise
             raise InputError(_OPTION_IN_FORMULA.sub("`formula`", str(fault))) from None
+        if isinstance(estimate, Result):
+            _note_statuses(estimate.samples["status"][model.variables.index])
         table, data = estimate_effects(
             fractions.loc[model.variables.index],
             members,
@@ -181,6 +184,15 @@ def _chosen(
         check_names([response], cell_types or members, "formula", "the types")
         cell_types = [response]
     return {name: members[name] for name in cell_types or members}
+
+
+def _note_statuses(statuses: pd.Series) -> None:
+    """A sample can keep its fractions though they are in doubt, and then it is tested."""
+    for status, samples in statuses[statuses != "ok"].groupby(statuses):
+        note(
+            f"the tests include {len(samples):,} of {len(statuses):,} samples with the status "
+            f"{status!r} ({listing(samples.index, 3)}); to leave them out, take them off the sheet"
+        )
 
 
 def _corrected(table: pd.DataFrame, correction: str) -> pd.DataFrame:

@@ -107,7 +107,7 @@ def test_a_gtf_gives_lengths_and_genes(formats):
     lines = pd.read_csv(path, sep="\t", comment="#", header=None)
     exons = lines[lines[2] == "exon"]
     names = [exons[8].str.extract(f'{key} "([^"]+)')[0] for key in ("gene_id", "transcript_id")]
-    lengths = (exons[4] - exons[3] + 1).groupby(names).sum()
+    lengths = (exons[4] - exons[3] + 1).groupby(names).sum().rename_axis(["gene", "transcript"])
     medians = lengths.groupby(level=0).median()
     genes = pd.DataFrame(index=[*(medians.index + ".3"), "SLC2A5", "absent"])
     expected = [*medians, medians["ENSG00000142583"], np.nan]
