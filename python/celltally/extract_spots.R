@@ -67,7 +67,8 @@ seurat_image <- function(slide, section) {
   if (length(dim(pixels)) >= 2 && length(pixels)) {
     # Space Ranger's two images have 600 pixels and 2,000 or more along their longer side.
     size <- if (max(dim(pixels)) > 1000) "hires" else "lowres"
-    list(section = section, scale = unclass(slot_of(slide, "scale.factors"))[[size]], pixels = pixels)
+    scale <- unclass(slot_of(slide, "scale.factors"))[[size]]
+    list(section = section, scale = scale, pixels = pixels)
   }
 }
 
@@ -80,8 +81,8 @@ experiment_layout <- function(x) {
   rows <- rows[order(held[["scaleFactor"]][rows], method = "radix")]
   images <- lapply(rows[!duplicated(held[["sample_id"]][rows])], function(row) {
     contents <- experiment_image(held[["data"]][[row]])
-    about <- list(section = as.character(held[["sample_id"]][row]), scale = held[["scaleFactor"]][row])
-    if (length(contents)) c(about, contents)
+    section <- as.character(held[["sample_id"]][row])
+    if (length(contents)) c(list(section = section, scale = held[["scaleFactor"]][row]), contents)
   })
   list(places = places, sections = x[["sample_id"]], images = images)
 }

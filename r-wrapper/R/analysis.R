@@ -61,9 +61,13 @@ score_fractions <- function(estimate, truth, ...) run("score", list(estimate, tr
 #' Fits one linear model for each cell type, and corrects the p-values for their number.
 #'
 #' @inheritParams score_fractions
-#' @param sheet A data frame or file with a row per sample. The samples may be named in the row
-#'   names or in any column.
-#' @param trait The sheet's column to test: groups or numbers. A factor is always groups.
+#' @param sheet A data frame or file with a row per sample, or a SummarizedExperiment, ExpressionSet
+#'   or DGEList that describes its samples. They may be named in the row names or in any column.
+#' @param trait The sheet's column to test: groups or numbers. A factor is always groups. A formula
+#'   here stands for `formula`.
+#' @param formula The model, such as `~ group * time + log(age) + (1 | donor)`. Its first term is
+#'   tested, and a type's name on the left tests that type alone. Its variables are the sheet's
+#'   columns, never objects of the session.
 #' @param covariates The sheet's columns to adjust for.
 #' @param ... Further options, as in Python:
 #'   \associateOptions
@@ -76,10 +80,16 @@ score_fractions <- function(estimate, truth, ...) run("score", list(estimate, tr
 #'   sample = names(beta), group = rep(c("control", "T2D"), each = 3),
 #'   age = c(44, 61, 52, 58, 49, 66)
 #' )
-#' associate(cbind(beta, other = 1 - beta), sheet, trait = "group", covariates = "age")
+#' associate(cbind(beta, other = 1 - beta), sheet, ~ group + age)
 #' @export
-associate <- function(estimate, sheet, trait, covariates = NULL, ...) {
-  run("associate", list(estimate, sheet), list(trait = trait, covariates = covariates, ...))
+associate <- function(estimate, sheet, trait = NULL, covariates = NULL, ..., formula = NULL) {
+  if (inherits(trait, "formula")) {
+    if (!is.null(formula)) refuse("give one formula, not two")
+    formula <- trait
+    trait <- NULL
+  }
+  options <- list(trait = trait, covariates = covariates, formula = formula, ...)
+  run("associate", list(estimate, as_sheet(sheet)), options)
 }
 
 #' Differential expression between cell types, under CLTS and under CP10K

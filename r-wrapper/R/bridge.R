@@ -2,6 +2,8 @@
 
 run <- function(name, data = list(), options = list()) {
   options <- with_assay_as_layer(options)
+  sheets <- intersect(names(options), c("sheet", "sample_sheet"))
+  options[sheets] <- lapply(options[sheets], as_sheet)
   arguments <- list(data = to_engine(data), options = to_engine(given_options(options)))
   bar <- progress_line()
   on.exit(bar$close())
@@ -24,7 +26,7 @@ run <- function(name, data = list(), options = list()) {
 
 lists_of_names <- c(
   "against", "categorical", "cell_types", "covariates", "donors", "drop_types", "exclude_genes",
-  "genes", "group", "methods", "missing", "samples"
+  "genes", "group", "methods", "missing", "relative_to", "samples"
 )
 
 given_options <- function(options) {
@@ -83,6 +85,15 @@ as_source <- function(x, assay = NULL) {
   structure(list(x), assay = assay, class = "celltally_source")
 }
 
+as_sheet <- function(x) {
+  if (is_rds(x)) x <- read_rds(x)
+  if ("DGEList" %in% class(x)) {
+    return(unclass(x)[["samples"]])
+  }
+  load_class_of(x)
+  if (is.null(own <- own_labels(x))) x else own
+}
+
 is_rds <- function(x) {
   is.character(x) && length(x) == 1 && grepl("\\.rds$", x, ignore.case = TRUE)
 }
@@ -111,6 +122,8 @@ to_engine <- function(x) {
     describe_source(x[[1]], attr(x, "assay"))
   } else if (inherits(x, "celltally_record")) {
     list(kind = "record", tag = tag_of(x), fields = to_engine(c(unclass(x))))
+  } else if (inherits(x, "formula")) {
+    deparse1(x)
   } else if (is.raw(x)) {
     x
   } else if (length(dim(x)) == 2) {

@@ -17,27 +17,3 @@
 #' @importFrom rlang .data
 #' @keywords internal
 "_PACKAGE"
-
-#' A small simulated study
-#'
-#' Five cell types with a fivefold range of sizes, in donors of unequal depth, and bulk samples
-#' from other donors on another platform.
-#'
-#' @param ... The study's size and seed:
-#'   \toyStudyOptions
-#' @return A list: `cells` (a sparse matrix of UMI counts, genes by cells), `cell_labels` (a data
-#'   frame with the columns `cell_type` and `donor`), `bulk` (TPM, genes by samples), `truth`
-#'   (samples by types) and `sheet` (each sample's `group` and `age`).
-#' @examplesIf has_engine()
-#' study <- toy_study(n_cells = 600)
-#' head(study$cell_labels)
-#' @export
-toy_study <- function(...) {
-  study <- run("celltally.r_bridge.verbs:toy", options = list(...))
-  slots <- lapply(study$cells, as.vector)
-  names <- list(rownames(study$bulk), rownames(study$cell_labels))
-  study$cells <- Matrix::sparseMatrix(
-    i = slots$i, p = slots$p, x = slots$x, dims = lengths(names), dimnames = names, index1 = FALSE
-  )
-  study
-}

@@ -2,18 +2,22 @@
 #'
 #' @param bulk Linear (not log) expression, genes by samples: a matrix, data frame, named vector,
 #'   ExpressionSet, SummarizedExperiment, DGEList or tximport list, or the paths of files.
-#' @param reference A reference from [build_reference()], or the file that one was saved to.
+#' @param reference A reference from [build_reference()] or the file that one was saved to, or any
+#'   cells that it takes, with `cell_type` and `sample`.
 #' @param method `"joint"` (the default), `"redeconv"`, `"music"` or `"nnls"`.
 #' @param unit The bulk's unit: `"tpm"`, `"reads"` or `"umi"`. By default it is inferred.
 #'   Of an object with both counts and TPM, it chooses the matrix.
-#' @param assay The matrix of a SummarizedExperiment or tximport list to use.
+#' @param assay The bulk's matrix to use, in a SummarizedExperiment or tximport list. If the
+#'   reference is given as cells, their assay of raw counts.
 #' @param ... Further options, as in Python. A table is a data frame or a path, and types are pooled
 #'   as in `merge_types = list(T = c("CD4", "CD8"))`.
 #'   \deconvolveOptions
 #' @return A list of class `celltally_result`, which can be kept with [saveRDS()]:
 #' * `fractions`, `rna_fractions`: matrices of samples by types, with shares of cells and of RNA.
 #'   A sample that was refused has `NA`.
-#' * `intervals`: 90% intervals, where the method has them.
+#' * `total_rna_fractions`: shares of all the RNA, with the column `unexplained` for the part that
+#'   no type explains.
+#' * `intervals`, `rna_intervals`: 90% intervals, where the method has them.
 #' * `samples`: each sample's `status` and diagnostics.
 #' * `tables`: the method's own tables.
 #' * `run`: the version, settings, inputs, decisions and warnings.
@@ -28,8 +32,14 @@
 #' summary(result)
 #' @export
 deconvolve <- function(bulk, reference, method = NULL, unit = NULL, ..., assay = NULL) {
-  data <- list(as_source(bulk, assay), as_reference(reference))
-  run("deconvolve", data, list(method = method, unit = unit, ...))
+  options <- list(method = method, unit = unit, ...)
+  if (is_rds(reference)) reference <- read_rds(reference)
+  is_built <- inherits(reference, "celltally_record") ||
+    (rlang::is_string(reference) && is.null(c(options[["cell_type"]], options[["cell_labels"]])))
+  if (is_built) {
+    return(run("deconvolve", list(as_source(bulk, assay), reference), options))
+  }
+  run("deconvolve", list(as_source(bulk), as_source(reference)), c(options, list(assay = assay)))
 }
 
 #' Write a result as tables, or read one back
@@ -39,7 +49,8 @@ deconvolve <- function(bulk, reference, method = NULL, unit = NULL, ..., assay =
 #' @param result What [deconvolve()], [simulate_bulk()], [validate_reference()],
 #'   [score_fractions()] or [associate()] returned.
 #' @param folder A folder.
-#' @param ... For a result of [deconvolve()], `report = TRUE` adds report.html.
+#' @param ... For a result of [deconvolve()], `report = TRUE` adds report.html, and
+#'   `workbook = TRUE` results.xlsx.
 #' @return `load_result()` returns the result; `save_result()` the folder, invisibly.
 #' @examplesIf has_engine()
 #' study <- toy_study(n_cells = 600)
@@ -93,6 +104,9 @@ as.data.frame.celltally_result <- function(x, ...) {
   shares <- list(fraction = x$fractions, rna_fraction = x$rna_fractions)
   table <- long_table(Filter(Negate(is.null), shares), "sample")
   if (!is.null(x$intervals)) table <- cbind(table, x$intervals[c("lower", "upper")])
+  if (!is.null(x$rna_intervals)) {
+    table[c("rna_lower", "rna_upper")] <- x$rna_intervals[c("lower", "upper")]
+  }
   table$status <- x$samples$status[match(table$sample, rownames(x$samples))]
   with_type_factor(table, x)
 }

@@ -19,7 +19,8 @@
 #' @return A list of class `celltally_reference`, which can be kept with [saveRDS()].
 #'   `cell_types` has each type's cells, samples and size; `clts` has the tables of the CLTS fit
 #'   (`fits`, `sizes`, `cell_counts`, `correlations`, `mergeable`); `decisions` has what was decided
-#'   about the input. [summary()] gives `cell_types`, and [as.data.frame()] the number of cells in
+#'   about the input; `species`, `assay` and `suspension` are there if known. [summary()]
+#'   gives `cell_types`, and [as.data.frame()] the number of cells in
 #'   each sample and type.
 #' @seealso [deconvolve()], [save_reference()]
 #' @examplesIf has_engine()
@@ -63,6 +64,33 @@ build_profile_reference <- function(profiles, cell_type = NULL, sample = NULL, c
   labels <- list(cell_type = cell_type, sample = sample, cell_labels = cell_labels)
   options <- c(labels, list(cell_sizes = cell_sizes, ...))
   run("Reference.from_profiles", list(as_source(profiles, assay)), options)
+}
+
+#' Drop or pool a reference's types
+#'
+#' `proposed_merges()` pairs each type that has too few cells, or that no gene tells apart, with its
+#' nearest types. `auto_merge = TRUE` accepts that; to change it first, pass it as `merge_types`.
+#' `revise_reference()` is Python's `Reference.revised`.
+#'
+#' @param reference A reference from [build_reference()], or the file that one was saved to.
+#' @param ... The changes:
+#'   \reviseReferenceOptions
+#' @return `revise_reference()` returns a new reference; `proposed_merges()` a list of types under
+#'   each new name.
+#' @examplesIf has_engine()
+#' study <- toy_study(n_cells = 600)
+#' reference <- build_reference(study$cells, "cell_type", "donor", cell_labels = study$cell_labels)
+#' proposed_merges(reference)
+#' revise_reference(reference, merge_types = list(Lymphoid = c("B cell", "T cell")))
+#' @export
+revise_reference <- function(reference, ...) {
+  run("Reference.revised", list(as_reference(reference)), list(...))
+}
+
+#' @rdname revise_reference
+#' @export
+proposed_merges <- function(reference) {
+  run("Reference.proposed_merges", list(as_reference(reference)))
 }
 
 #' Exchange references with Python and the shell

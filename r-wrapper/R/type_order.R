@@ -59,26 +59,37 @@ in_type_order <- function(x, levels) {
   x
 }
 
+# The places from which to take `types`. Names that are no level, such as sums, stay where they are.
+type_places <- function(types, levels) {
+  known <- which(types %in% levels)
+  replace(seq_along(types), known, known[order(match(types[known], levels))])
+}
+
+ordered_types <- function(column, levels) {
+  types <- unique(column)
+  types[type_places(types, levels)]
+}
+
 matrix_in_type_order <- function(x, levels) {
   axis <- match("cell_type", names(dimnames(x)), 0)
   if (!axis) {
     return(x)
   }
-  places <- order(match(dimnames(x)[[axis]], levels))
+  places <- type_places(dimnames(x)[[axis]], levels)
   if (axis == 1) x[places, , drop = FALSE] else x[, places, drop = FALSE]
 }
 
 table_in_type_order <- function(x, levels) {
   if (identical(attr(x, "index_name"), "cell_type")) {
-    return(x[order(match(rownames(x), levels)), , drop = FALSE])
+    return(x[type_places(rownames(x), levels), , drop = FALSE])
   }
   if (identical(names(x)[1], "sample") && all(names(x)[-1] %in% levels)) {
-    return(x[c(1, 1 + order(match(names(x)[-1], levels)))])
+    return(x[c(1, 1 + type_places(names(x)[-1], levels))])
   }
   if (is.null(x[["cell_type"]])) {
     return(x)
   }
-  ranks <- match(x$cell_type, union(levels, x$cell_type))
+  ranks <- match(x$cell_type, ordered_types(x$cell_type, levels))
   # Rows move only within a block that the columns before the type, such as the sample, define.
   leading <- x[seq_len(match("cell_type", names(x)) - 1)]
   starts <- Reduce(`|`, lapply(leading, changes), seq_len(nrow(x)) == 1)
@@ -96,8 +107,7 @@ changes <- function(x) diff(c(0, match(x, x))) != 0
 with_type_factor <- function(table, record) {
   levels <- attr(record, "type_levels")
   if (length(levels) && !is.null(table[["cell_type"]])) {
-    types <- unique(table$cell_type)
-    table$cell_type <- factor(table$cell_type, types[order(match(types, levels))])
+    table$cell_type <- factor(table$cell_type, ordered_types(table$cell_type, levels))
   }
   table
 }

@@ -4,20 +4,32 @@
 \alias{associate}
 \title{Test fractions against a group or a number}
 \usage{
-associate(estimate, sheet, trait, covariates = NULL, ...)
+associate(
+  estimate,
+  sheet,
+  trait = NULL,
+  covariates = NULL,
+  ...,
+  formula = NULL
+)
 }
 \arguments{
 \item{estimate}{A result of \code{\link[=deconvolve]{deconvolve()}}, its folder, or a matrix of samples by types.}
 
-\item{sheet}{A data frame or file with a row per sample. The samples may be named in the row
-names or in any column.}
+\item{sheet}{A data frame or file with a row per sample, or a SummarizedExperiment, ExpressionSet
+or DGEList that describes its samples. They may be named in the row names or in any column.}
 
-\item{trait}{The sheet's column to test: groups or numbers. A factor is always groups.}
+\item{trait}{The sheet's column to test: groups or numbers. A factor is always groups. A formula
+here stands for \code{formula}.}
 
 \item{covariates}{The sheet's columns to adjust for.}
 
 \item{...}{Further options, as in Python:
 \associateOptions}
+
+\item{formula}{The model, such as \code{~ group * time + log(age) + (1 | donor)}. Its first term is
+tested, and a type's name on the left tests that type alone. Its variables are the sheet's
+columns, never objects of the session.}
 }
 \value{
 A list of class \code{celltally_association}: \code{table} (each type's effect on the scale 0 to 1,
@@ -34,6 +46,6 @@ sheet <- data.frame(
   sample = names(beta), group = rep(c("control", "T2D"), each = 3),
   age = c(44, 61, 52, 58, 49, 66)
 )
-associate(cbind(beta, other = 1 - beta), sheet, trait = "group", covariates = "age")
+associate(cbind(beta, other = 1 - beta), sheet, ~ group + age)
 \dontshow{\}) # examplesIf}
 }

@@ -38,7 +38,8 @@ default they are looked for: in a Seurat object, in the assay \code{RNA}, whiche
 A list of class \code{celltally_reference}, which can be kept with \code{\link[=saveRDS]{saveRDS()}}.
 \code{cell_types} has each type's cells, samples and size; \code{clts} has the tables of the CLTS fit
 (\code{fits}, \code{sizes}, \code{cell_counts}, \code{correlations}, \code{mergeable}); \code{decisions} has what was decided
-about the input. \code{\link[=summary]{summary()}} gives \code{cell_types}, and \code{\link[=as.data.frame]{as.data.frame()}} the number of cells in
+about the input; \code{species}, \code{assay} and \code{suspension} are there if known. \code{\link[=summary]{summary()}}
+gives \code{cell_types}, and \code{\link[=as.data.frame]{as.data.frame()}} the number of cells in
 each sample and type.
 }
 \description{

@@ -10,7 +10,8 @@ deconvolve(bulk, reference, method = NULL, unit = NULL, ..., assay = NULL)
 \item{bulk}{Linear (not log) expression, genes by samples: a matrix, data frame, named vector,
 ExpressionSet, SummarizedExperiment, DGEList or tximport list, or the paths of files.}
 
-\item{reference}{A reference from \code{\link[=build_reference]{build_reference()}}, or the file that one was saved to.}
+\item{reference}{A reference from \code{\link[=build_reference]{build_reference()}} or the file that one was saved to, or any
+cells that it takes, with \code{cell_type} and \code{sample}.}
 
 \item{method}{\code{"joint"} (the default), \code{"redeconv"}, \code{"music"} or \code{"nnls"}.}
 
@@ -21,14 +22,17 @@ Of an object with both counts and TPM, it chooses the matrix.}
 as in \code{merge_types = list(T = c("CD4", "CD8"))}.
 \deconvolveOptions}
 
-\item{assay}{The matrix of a SummarizedExperiment or tximport list to use.}
+\item{assay}{The bulk's matrix to use, in a SummarizedExperiment or tximport list. If the
+reference is given as cells, their assay of raw counts.}
 }
 \value{
 A list of class \code{celltally_result}, which can be kept with \code{\link[=saveRDS]{saveRDS()}}:
 \itemize{
 \item \code{fractions}, \code{rna_fractions}: matrices of samples by types, with shares of cells and of RNA.
 A sample that was refused has \code{NA}.
-\item \code{intervals}: 90\% intervals, where the method has them.
+\item \code{total_rna_fractions}: shares of all the RNA, with the column \code{unexplained} for the part that
+no type explains.
+\item \code{intervals}, \code{rna_intervals}: 90\% intervals, where the method has them.
 \item \code{samples}: each sample's \code{status} and diagnostics.
 \item \code{tables}: the method's own tables.
 \item \code{run}: the version, settings, inputs, decisions and warnings.

@@ -15,7 +15,8 @@ load_result(folder)
 
 \item{folder}{A folder.}
 
-\item{...}{For a result of \code{\link[=deconvolve]{deconvolve()}}, \code{report = TRUE} adds report.html.}
+\item{...}{For a result of \code{\link[=deconvolve]{deconvolve()}}, \code{report = TRUE} adds report.html, and
+\code{workbook = TRUE} results.xlsx.}
 }
 \value{
 \code{load_result()} returns the result; \code{save_result()} the folder, invisibly.

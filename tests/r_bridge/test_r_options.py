@@ -13,7 +13,7 @@ import celltally as ct
 from celltally._utils.options import options_of
 
 script = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/make_r_options.py"))
-ONLY_IN_R = {"...", "assay"}
+ONLY_IN_R = {"...", "assay", "reference"}  # the last is a method's self
 
 
 def test_the_r_help_lists_the_options_of_today():
@@ -41,4 +41,5 @@ def test_r_knows_which_options_are_lists_of_names():
     known = set(re.findall(r"\w+", re.search(r"lists_of_names <- c\(([^)]*)", code)[1]))
     options = [option for twin in script.TWINS.values() for option in options_of(twin).values()]
     lists = {option.name for option in options if option.kind is Iterable}
+    lists.remove("where")  # its names are columns
     assert lists <= known, "add it to lists_of_names in r-wrapper/R/bridge.R"

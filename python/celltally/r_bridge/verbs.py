@@ -1,7 +1,12 @@
 """The few calls that R cannot make as they are: methods, and values that are not plain data."""
 
+from types import SimpleNamespace
 from typing import Any
 
+import pandas as pd
+
+import celltally
+from celltally._utils.errors import InputError
 from celltally.datasets.toy import toy_study
 from celltally.evaluation.scoring import Score
 from celltally.evaluation.simulation import Simulation
@@ -16,6 +21,13 @@ from celltally.stats.association import Association
 def save(record: Any, path: str, **options: Any) -> None:
     """Call a reference's, result's or signature's own `save`."""
     record.save(path, **options)
+
+
+def write_workbook(record: Any, path: str) -> None:
+    """Call a result's own `to_excel`."""
+    if not hasattr(record, "to_excel") or isinstance(record, pd.DataFrame):
+        raise InputError("only results and analyses are written as workbooks")
+    record.to_excel(path)
 
 
 def load(folder: str) -> Any:
@@ -49,8 +61,22 @@ def factors(
 def toy(**options: Any) -> dict[str, Any]:
     """The toy study, with its cells as the slots of a dgCMatrix."""
     study = toy_study(**options)
-    counts = study.cells.X
-    slots = {"x": counts.data.astype(float), "i": counts.indices, "p": counts.indptr}
-    return {"cells": slots, "cell_labels": study.cells.obs} | {
+    return {"cells": _slots(study.cells.X), "cell_labels": study.cells.obs} | {
         name: table for name, table in vars(study).items() if name != "cells"
     }
+
+
+def toy_section(expression: pd.DataFrame | None, **options: Any) -> dict[str, Any]:
+    """The toy spots of a study with this expression, likewise."""
+    study: Any = None if expression is None else SimpleNamespace(expression=expression)
+    spots = celltally.toy_spots(study, **options)
+    return {
+        "counts": _slots(spots.X),
+        "genes": list(spots.var_names),
+        "places": pd.DataFrame(spots.obsm["spatial"], spots.obs_names, ["x", "y"]),
+        "truth": spots.obsm["truth"],
+    }
+
+
+def _slots(counts: Any) -> dict[str, Any]:
+    return {"x": counts.data.astype(float), "i": counts.indices, "p": counts.indptr}

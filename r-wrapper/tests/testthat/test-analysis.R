@@ -5,7 +5,7 @@ test_that("simulated mixtures are sums of the cells", {
   expect_equal(made$bulk, sums, ignore_attr = TRUE)
   expect_equal(sum(as.data.frame(made)$truth), 4)
   kept <- load_result(save_result(made, withr::local_tempfile()))
-  expect_equal(as.data.frame(kept), as.data.frame(made))
+  expect_equal(kept[c("truth", "rna_truth")], made[c("truth", "rna_truth")], ignore_attr = TRUE)
 })
 
 test_that("validation tests every type", {
@@ -60,4 +60,54 @@ test_that("differential expression agrees with Seurat's own test under both norm
   expect_equal(log(own$p_clts), log(genes$p_clts), tolerance = 0.01)
   expect_equal(log(own$p_cp10k), log(genes$p_cp10k), tolerance = 0.01)
   expect_lt(stats::median(abs(own$log2_fold_clts - genes$log2_fold_clts)), 0.05)
+})
+
+test_that("a formula gives lm's numbers, as the trait or by name", {
+  result <- toy_result()
+  sheet <- study()$sheet
+  sheet[["body mass"]] <- c(61, 75, 58, 90, 72, 66, 84, 79)
+  model <- stats::lm(result$fractions[, "B cell"] ~ group + log(age) + `body mass`, sheet)
+  expected <- unname(summary(model)$coefficients[2, c(1, 4)])
+  age <- 1:8 # an object of the session must play no part
+  associations <- list(
+    associate(result, sheet, ~ group + log(age) + `body mass`),
+    associate(result, sheet, formula = `B cell` ~ group + log(age) + `body mass`)
+  )
+  for (association in associations) {
+    row <- subset(summary(association), cell_type == "B cell")
+    expect_equal(c(row$effect, row$p_value), expected)
+  }
+  expect_equal(nrow(summary(associations[[2]])), 1)
+  expect_refusal(associate(result, sheet, ~ group + height), "height")
+  expect_refusal(associate(result, sheet, ~group, formula = ~age), "one formula")
+})
+
+test_that("a formula's subject pairs the samples, as in a paired t-test", {
+  sheet <- data.frame(
+    time = rep(c("before", "later"), 4), donor = rep(letters[1:4], each = 2),
+    row.names = rownames(study()$truth)
+  )
+  beta <- stats::setNames(c(0.2, 0.24, 0.5, 0.51, 0.35, 0.41, 0.6, 0.63), rownames(sheet))
+  paired <- stats::t.test(beta[c(2, 4, 6, 8)], beta[c(1, 3, 5, 7)], paired = TRUE)
+  association <- associate(cbind(beta, other = 1 - beta), sheet, beta ~ time + (1 | donor))
+  expect_equal(summary(association)$effect, unname(paired$estimate))
+  expect_equal(summary(association)$p_value, paired$p.value, tolerance = 1e-4)
+})
+
+test_that("the bulk's own object serves as the sample sheet", {
+  need_packages("Biobase", "edgeR", "SummarizedExperiment")
+  bulk <- study()$bulk
+  sheet <- study()$sheet
+  result <- toy_result()
+  expected <- summary(associate(result, sheet, ~ group + age))
+  objects <- list(
+    SummarizedExperiment::SummarizedExperiment(bulk, colData = sheet),
+    Biobase::ExpressionSet(bulk, Biobase::AnnotatedDataFrame(sheet)),
+    edgeR::DGEList(bulk, samples = sheet)
+  )
+  for (object in objects) {
+    expect_equal(summary(associate(result, object, ~ group + age)), expected)
+    bars <- figure("composition", result, sheet = object, group = "group")
+    expect_equal(bars$data$group, as.character(sheet[bars$data$sample, "group"]))
+  }
 })

@@ -90,7 +90,7 @@ test_that("decisions are messages, and errors are conditions without a traceback
   expect_refusal(toy_result(verbatim = NA), "`verbatim` is NA")
   expect_refusal(toy_result(study()$bulk[0, ]), "empty|no numbers")
   expect_refusal(toy_result(log2(study()$bulk + 1)), "log")
-  expect_refusal(toy_result(reference = study()$cells), "build_reference")
+  expect_refusal(toy_result(reference = study()$cells), "`cell_labels`")
 })
 
 test_that("references, results and signatures read back from their files", {
@@ -125,4 +125,40 @@ test_that("sorted profiles give RNA fractions", {
   labelled <- suppressMessages(build_profile_reference(sorted, "type", unit = "umi"))
   expect_equal(rownames(summary(labelled)), as.character(1:5))
   expect_equal(result$rna_fractions[1, 1:2], prop.table(colSums(profiles)[1:2]))
+})
+
+test_that("cells serve as the reference, and `where` picks some of them", {
+  seurat <- toy_seurat()
+  from_cells <- function(...) toy_result(reference = seurat, cell_type = "cell_type", ...)$fractions
+  expect_equal(from_cells(sample = "donor", assay = "RNA"), toy_result()$fractions)
+  some <- reference_of(seurat[, seurat$donor %in% c("donor1", "donor2")])
+  expected <- toy_result(reference = some, method = "nnls")$fractions
+  for (where in list(list(donor = c("donor1", "donor2")), c("donor!=donor3", "donor!=donor4"))) {
+    expect_equal(from_cells(sample = "donor", where = where, method = "nnls"), expected)
+  }
+})
+
+test_that("a type of a few cells comes with a merge that can be applied", {
+  labels <- study()$cell_labels
+  labels$cell_type <- as.character(labels$cell_type)
+  labels$cell_type[which(labels$cell_type == "T cell")[1:4]] <- "rare T"
+  reference <- reference_of(study()$cells, labels)
+  merges <- proposed_merges(reference)
+  expect_setequal(merges[[1]], c("T cell", "rare T"))
+  revised <- revise_reference(reference, merge_types = merges)
+  expect_equal(sort(summary(revised)$cells), sort(summary(toy_reference())$cells))
+})
+
+test_that("a result becomes a SummarizedExperiment and a workbook", {
+  need_packages("SummarizedExperiment")
+  result <- toy_result()
+  experiment <- as_summarized_experiment(result)
+  expect_equal(SummarizedExperiment::assay(experiment), t(result$fractions), ignore_attr = TRUE)
+  upper <- SummarizedExperiment::assay(experiment, "upper")
+  expect_equal(upper[as.matrix(result$intervals[2:1])], result$intervals$upper)
+  expect_equal(experiment$status, result$samples$status)
+  path <- write_workbook(result, withr::local_tempfile(fileext = ".xlsx"))
+  pandas <- reticulate::import("pandas")
+  sheet <- pandas$read_excel(path, "fractions", index_col = 0L, engine = "calamine")
+  expect_equal(as.matrix(sheet), result$fractions, ignore_attr = TRUE)
 })

@@ -31,9 +31,10 @@ for method in ('joint', 'redeconv', 'music', 'nnls'):
     for (method in methods) {
       expected <- load_result(file.path(folder, method))
       found <- suppressWarnings(toy_result(bulk, reference, method = method))
-      expect_identical(dimnames(found$fractions), dimnames(expected$fractions))
-      expect_lt(max(abs(found$fractions - expected$fractions)), 1e-8)
-      expect_lt(max(abs(found$rna_fractions - expected$rna_fractions)), 1e-8)
+      types <- if (is.character(cells)) colnames(expected$fractions) else levels(labels$cell_type)
+      expect_identical(dimnames(found$fractions), dimnames(expected$fractions[, types]))
+      expect_lt(max(abs(found$fractions - expected$fractions[, types])), 1e-8)
+      expect_lt(max(abs(found$rna_fractions - expected$rna_fractions[, types])), 1e-8)
     }
   }
 })

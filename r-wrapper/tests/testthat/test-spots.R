@@ -136,3 +136,12 @@ test_that("a result keeps its image through an .rds file and a folder, and draws
   dots <- ggplot2::layer_data(maps, 2)
   expect_equal(dots[c("x", "y")], data.frame(x = result$samples$x, y = -result$samples$y))
 })
+
+test_that("the toy section's composition is recovered, and can be mapped", {
+  need_packages("SeuratObject")
+  section <- toy_spots(study(), side = 12)
+  result <- suppressMessages(deconvolve_spots(section, toy_reference()))
+  truth <- SeuratObject::Misc(section, "truth")
+  expect_lt(sqrt(mean((result$fractions - truth[rownames(result$fractions), ])^2)), 0.1)
+  expect_false(anyNA(result$samples[c("x", "y")]))
+})
