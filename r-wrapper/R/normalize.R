@@ -29,6 +29,9 @@ normalize_clts <- function(cells, cell_type = NULL, sample = NULL, cell_labels =
     run_on_cells("normalize", cells, cell_type, sample, cell_labels, layer, list(out = out, ...))
     return(invisible(out))
   }
+  if ("diagnostics" %in% ...names()) {
+    refuse("`diagnostics` goes with `out`; otherwise see the `clts` of build_reference()")
+  }
   if (is_rds(cells)) cells <- read_rds(cells)
   if (is.character(cells) && is.null(dim(cells))) {
     refuse("the values of a file go to another file; name it as `out`")

@@ -168,6 +168,8 @@ def clts_factors(
         layer: Where the counts are. By default they are looked for.
         threads: By default, the cores that the process is allowed.
     """
+    if unknown := settings.keys() - CltsOptions.__annotations__.keys():
+        raise InputError(f"there is no option `{min(unknown)}` for the factors of CLTS")
     with using_threads(threads):
         return _fit(cells, (cell_type, sample, cell_labels, layer), **settings).factors
 

@@ -79,3 +79,8 @@ test_that("fold changes on the CLTS assay are those of its means, also after SCT
     expect_equal(found$avg_log2FC, unname(expected[rownames(found)]))
   }
 })
+
+test_that("an option that would have no effect is refused", {
+  expect_refusal(clts_of(toy_seurat(), where = "donor=donor1"), "no option `where`")
+  expect_refusal(clts_of(toy_seurat(), diagnostics = "fit"), "goes with `out`")
+})
