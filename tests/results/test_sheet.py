@@ -21,6 +21,7 @@ def read(values, others=None, **options):
         ["het", "wt", "null"],
         ["WT", "NULL"],
         ["-", "+"],
+        ["\N{MINUS SIGN}", "+"],
         ["-", "+", "+/-", "++"],
         ["-", "1+", "2+"],
         ["drug", "-"],
@@ -49,7 +50,7 @@ def test_two_spellings_of_one_group_are_refused(groups):
     [
         *((AGES, [code]) for code in (-999, "-999.0", -9999, -99, -9, -1, 999, 9999, 999.9, 888)),
         *((AGES, [word]) for word in ("-", "null", "Unknown", "'--", "[Not Available]", "#DIV/0!")),
-        (AGES, [-999, -888, 9999]),
+        (AGES, [-999, -888, 9999, "\N{MINUS SIGN}99"]),
         ([*AGES, 70, 85, 99], [999]),
         ([-2.5, -1, 0.3, 1.2, 2.9], [-999]),
         ([1e6, 3e7, 5e7, 9e7], [-999]),

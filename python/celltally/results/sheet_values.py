@@ -10,7 +10,7 @@ from natsort import natsorted
 
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
-from celltally._utils.missing import GROUPS_OR_MISSING, IN_SAMPLE_SHEETS
+from celltally._utils.missing import DASHES, GROUPS_OR_MISSING, IN_SAMPLE_SHEETS
 from celltally.io.tables.numbers import looks_numeric
 from celltally.io.tables.side_tables import numeric
 
@@ -26,7 +26,8 @@ _DOUBTFUL_DISTANCE, _CERTAIN_DISTANCE = 1, 3
 
 
 def _trimmed(text: pd.Series) -> pd.Series:
-    return text.fillna("").map(lambda cell: unicodedata.normalize("NFC", cell.strip()))
+    cells = text.fillna("").map(lambda cell: unicodedata.normalize("NFC", cell.strip()))
+    return cells.str.replace("^\N{MINUS SIGN}(?=[0-9])", "-", regex=True)
 
 
 def without_missing(
@@ -148,7 +149,7 @@ def ordered_levels(text: pd.Series, declared: list[str], control: str | None) ->
     if len(levels) != len(present):
         levels = natsorted(sorted(present))
         if _has_signs(levels):
-            levels.sort(key=lambda level: level != "-")
+            levels.sort(key=lambda level: level not in DASHES)
         else:
             levels.sort(key=lambda level: level.lower() in GROUPS_OR_MISSING)
     if control is None:
