@@ -168,6 +168,15 @@ def test_fractions_are_added_by_name_where_scanpy_looks(section, result):
     assert some.obs.shape[1] == 7 and pd.isna(some.obs["celltally"].iloc[0])
 
 
+def test_an_anndata_with_fractions_can_be_saved(toy_reference, section, tmp_path):
+    found = ct.deconvolve_spots(section, toy_reference, merge_types={"NK/T": ["T cell"]})
+    ct.add_fractions(annotated := section.copy(), found)
+    annotated.write_h5ad(tmp_path / "spots.h5ad")
+    obs = anndata.read_h5ad(tmp_path / "spots.h5ad").obs
+    np.testing.assert_array_equal(obs["celltally_NK_T"], found.fractions["NK/T"])
+    assert "NK/T" in set(obs["celltally"])
+
+
 def test_sections_with_the_same_barcodes_are_not_confused(toy, toy_reference, section):
     second = ct.toy_spots(toy, side=14, seed=1)
     listed = ct.deconvolve_spots([section, second], toy_reference)

@@ -18,7 +18,7 @@ def add_fractions(
     """Add the fractions of `deconvolve_spots` to an AnnData, where Scanpy and Squidpy look.
 
     `obsm[key]` holds the table, `obs[key]` each spot's most abundant type, and `obs[key_TYPE]` one
-    type's fraction. Spots without an estimate get NaN.
+    type's fraction. A slash in TYPE becomes an underscore. Spots without an estimate get NaN.
 
     Args:
         adata: The spots, or some of them, in any order.
@@ -29,12 +29,15 @@ def add_fractions(
     if not hasattr(adata, "obsm"):
         raise InputError(f"the fractions are added to an AnnData, not a {type(adata).__name__}")
     columns = spot_columns(adata, result, key=key, section=section)
+    leading = columns[key].values
+    types = pd.Index(leading.categories).str.replace("/", "_")  # HDF5 allows no slash in a name
+    if types.has_duplicates:
+        raise InputError(f"two types would both be named {listing(types[types.duplicated()])}")
+    shares = pd.DataFrame(columns.iloc[:, 1:].to_numpy(), adata.obs_names, types)
     earlier = [f"{key}_{name}" for name in getattr(adata.obsm.get(key), "columns", ())]
-    adata.obs = adata.obs.drop(columns=earlier, errors="ignore").assign(
-        **{name: column.values for name, column in columns.items()}
-    )
-    types = list(columns[key].cat.categories)
-    adata.obsm[key] = pd.DataFrame(columns.iloc[:, 1:].to_numpy(), adata.obs_names, types)
+    added = {key: leading} | {f"{key}_{name}": shares[name].to_numpy() for name in types}
+    adata.obs = adata.obs.drop(columns=earlier, errors="ignore").assign(**added)
+    adata.obsm[key] = shares
 
 
 def spot_columns(

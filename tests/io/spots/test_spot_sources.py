@@ -47,6 +47,8 @@ def space_ranger(folder, section, positions="tissue_positions.csv", kind="raw"):
     (x, y), inside = section.obsm["spatial"].T, 1 * (np.arange(len(section)) >= 3)
     table = pd.DataFrame(dict(zip(FIELDS, (inside, 0, 0, y, x), strict=True)), section.obs_names)
     table = table[::-1].rename_axis("barcode").reset_index()
+    if positions.endswith("gz"):  # as if it had been edited
+        table = table.iloc[:, ::-1].rename(columns=str.upper)
     if positions.endswith("parquet"):
         table.to_parquet(spatial / positions)
     else:
@@ -100,8 +102,8 @@ def test_faults_of_a_folder_are_named(section, tmp_path):
     positions.write_text("".join(positions.read_text().splitlines(True)[:-2]))
     with pytest.raises(ct.InputError, match=r"lacks 2 barcodes.*'spot1'"):
         read(folder)
-    positions.write_text("spot1,1,2")
-    with pytest.raises(ct.InputError, match=r"tissue_positions\.csv is damaged"):
+    positions.write_text("spot1,1,2\nspot2,1,2")
+    with pytest.raises(ct.InputError, match=r"positions\.csv lacks the column"):
         read(folder)
     shutil.rmtree(folder / "spatial")
     with pytest.raises(ct.InputError, match="outside the tissue"):

@@ -75,7 +75,7 @@ def _from_anndata(obsm: Any, uns: Any) -> tuple[Any, dict[str | None, TissueImag
             continue
         held, factors = library.get("images", {}), library.get("scalefactors", {})
         for size in ("lowres", "hires"):
-            if size in held and (key := f"tissue_{size}_scalef") in factors:
+            if held.get(size) is not None and (key := f"tissue_{size}_scalef") in factors:
                 images[str(name)] = tissue_image(held[size], np.asarray(factors[key]).item())
                 break
     return None if table is None else np.asarray(table).astype(float), images

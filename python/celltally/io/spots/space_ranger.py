@@ -13,6 +13,8 @@ from isal import igzip
 from celltally._utils.errors import InputError, listing
 from celltally.data.dataset import reading
 from celltally.data.spots import Layout, TissueImage
+from celltally.io.tables.annotation import plain_name
+from celltally.io.tables.side_tables import numeric, read_table
 
 from .images import tissue_image
 
@@ -22,7 +24,8 @@ _MATRIX_PATTERNS = [
     f"*{kind}_feature_bc_matrix{suffix}" for kind in ("filtered", "raw") for suffix in (".h5", "")
 ] + ["*matrix.mtx", "*matrix.mtx.gz"]
 _POSITION_FILES = ("tissue_positions.parquet", "tissue_positions.csv", "tissue_positions_list.csv")
-_COLUMNS = ("barcode", "in_tissue", "array_row", "array_col", "y", "x")
+_X, _Y = "pxl_col_in_fullres", "pxl_row_in_fullres"
+_COLUMNS, _USED = ("barcode", "in_tissue", "array_row", "array_col", _Y, _X), ["in_tissue", _X, _Y]
 _USUAL_FOLDERS = re.compile(r"outs|binned_outputs|square_\d+um")
 
 
@@ -99,7 +102,10 @@ def read_layout(run: Run, barcodes: pd.Index) -> Layout:
         return Layout()
     with reading(str(file)):
         table = _read_positions(file)
-        rows = table.index.get_indexer(barcodes)
+    if table.index.has_duplicates:
+        repeated = table.index[table.index.duplicated()]
+        raise InputError(f"{file} lists {listing(repeated, 3)} twice; give Space Ranger's file")
+    rows = table.index.get_indexer(barcodes)
     if (rows < 0).any():
         raise InputError(
             f"{file} lacks {np.count_nonzero(rows < 0):,} barcodes of {run.matrix}, such as "
@@ -107,21 +113,27 @@ def read_layout(run: Run, barcodes: pd.Index) -> Layout:
         )
     table, image = table.iloc[rows], _read_image(run)
     return Layout(
-        table[["x", "y"]].to_numpy(),
+        table[[_X, _Y]].to_numpy(float),
         table["in_tissue"].to_numpy() != 0,
         images={} if image is None else {None: image},
     )
 
 
 def _read_positions(file: Path) -> pd.DataFrame:
-    """Space Ranger 1 wrote no header, and Visium HD has Parquet; the columns are the same."""
-    with _opened(file) as stream:
-        if ".parquet" in file.suffixes:
-            table = pd.read_parquet(stream)
-        else:
-            table = pd.read_csv(stream, header=None, dtype=str, na_filter=False)
-            table = table.iloc[int(table.iat[0, 1] == "in_tissue") :]
-    return table.set_axis(_COLUMNS, axis=1).set_index("barcode").astype(float)
+    """By barcode. Space Ranger 1 wrote no header, and Visium HD has Parquet."""
+    if ".parquet" in file.suffixes:
+        with _opened(file) as stream:
+            return pd.read_parquet(stream).set_index("barcode")[_USED].astype(float)
+    table = read_table(file, what=str(file))
+    if "barcode" in map(plain_name, map(str, [table.index.name, *table.columns])):
+        table = table.reset_index().rename(columns=lambda name: plain_name(str(name)))
+        table = table.rename(columns={plain_name(name): name for name in _COLUMNS})
+    else:
+        table = read_table(file, what=str(file), header=False).reset_index()
+        table.columns = pd.Index([*_COLUMNS, *table.columns][: table.shape[1]])
+    if lacking := [name for name in _USED if name not in table]:
+        raise InputError(f"{file} lacks the column {listing(lacking)}; give Space Ranger's file")
+    return numeric(table.set_index("barcode")[_USED], what=str(file))
 
 
 def _read_image(run: Run) -> TissueImage | None:
