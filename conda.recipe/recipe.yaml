@@ -35,7 +35,7 @@ outputs:
       run:
         - python
         - anndata >=0.12.2
-        - chardet >=7.4
+        - charset-normalizer >=3.4
         - h5py >=3.10
         - jinja2 >=3.1.2
         - lazy-loader >=0.4

@@ -24,7 +24,7 @@ USUAL_MARGIN, LEAST_RATIO = 1.35, 0.59
 
 _TOP_SHARE = 0.3  # of the shared genes; lower ones are mostly noise in the reference
 _FEWEST_TOP_GENES = 25
-_SCREENED_GENES = 512
+_SCREENED_GENES = 300
 _PASSES = 3  # samples are examined from the flattest on, until so many have passed
 
 

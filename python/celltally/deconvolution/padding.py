@@ -37,8 +37,10 @@ def without_padding(problem: Problem, profiles: Floats) -> Problem:
 
 def _without_padded_genes(problem: Problem, profiles: Floats) -> Problem:
     """Where the whole table was padded, a gene with a value in any sample was measured in all."""
-    genes = _common_genes(problem, profiles)
+    genes = common_genes(problem, profiles)
     if len(genes) >= _FEWEST_COMMON_GENES:
+        if not _has_many_zeros(np.nan_to_num(problem.expression(genes, slice(1)))):
+            return problem  # the first sample settles it, at little cost
         totals, levels = _totals(problem, genes), profiles[genes].mean(axis=1)
     else:  # a reference of markers alone; those of the types that are present must serve
         totals = _totals(problem, problem.genes)
@@ -65,7 +67,7 @@ def _without_padded_genes(problem: Problem, profiles: Floats) -> Problem:
 
 def _without_padded_values(problem: Problem, profiles: Floats) -> Problem:
     """Where tables with different genes were joined, each sample has its own filled-in zeros."""
-    genes, shares = _common_genes(problem, profiles), {}
+    genes, shares = common_genes(problem, profiles), {}
     if len(genes) < _FEWEST_COMMON_GENES:
         return problem
     levels = profiles[genes].mean(axis=1)
@@ -93,7 +95,7 @@ def _without_padded_values(problem: Problem, profiles: Floats) -> Problem:
     return replace(problem, bulk=replace(problem.bulk, values=table), missing=missing)
 
 
-def _common_genes(problem: Problem, profiles: Floats) -> Integers:
+def common_genes(problem: Problem, profiles: Floats) -> Integers:
     """The shared genes whose lowest type is highest."""
     by_type = np.ascontiguousarray(profiles.T)
     lowest, highest = by_type.min(axis=0)[problem.genes], by_type.max(axis=0)[problem.genes]

@@ -250,7 +250,7 @@ def test_content_counts_and_not_the_name(saved, tmp_path):
         assert_reads_as(saved(book.read_bytes(), name), COUNTS)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_excels_encodings(saved, encoding):
     text = TEXT.replace("\n", "\r\n").encode(encoding)
     assert_reads_as(saved(text), COUNTS)

@@ -93,7 +93,7 @@ def rewrite(path, change):
             "damaged",
         ),
         ("matrix.mtx.gz", lambda path: path.unlink(), "no matrix.mtx"),
-        ("features.tsv.gz", halve, "features.tsv.gz is damaged"),
+        ("features.tsv.gz", halve, "cannot read .*features.tsv.gz"),
         ("barcodes.tsv.gz", lambda path: path.unlink(), "needs barcodes.tsv"),
         ("barcodes.tsv.gz", lambda path: rewrite(path, lambda t: b"x\n" + t), "121 barcodes"),
         ("other_matrix.mtx", lambda path: path.touch(), "several matrices"),

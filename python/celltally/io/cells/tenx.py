@@ -12,6 +12,7 @@ from celltally._utils.errors import InputError, listing
 from celltally._utils.limits import check_memory
 from celltally.data.dataset import Dataset, Layer, reading, single_matrix
 from celltally.data.matrices import memory_matrix
+from celltally.io.tables.text_files import open_text
 
 from .stores import opened, read_vector, stored_sparse
 
@@ -103,8 +104,8 @@ def _companion(matrix: Path, *stems: str) -> Path:
 
 
 def _read_list(file: Path) -> pd.DataFrame:
-    with reading(str(file)):
-        table = pd.read_csv(file, sep="\t", header=None, dtype=str, na_filter=False)
+    with reading(str(file)), open_text(file) as (text, _):
+        table = pd.read_csv(text, sep="\t", header=None, dtype=str, na_filter=False)
     return table.apply(lambda column: column.str.strip())
 
 

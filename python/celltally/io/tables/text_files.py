@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-import chardet
+import charset_normalizer
 from isal import igzip, isal_zlib
 
 from celltally._utils.errors import InputError
@@ -27,9 +27,11 @@ _DAMAGE: tuple[Any, ...] = (
     *(OSError, EOFError, csv.Error, zlib.error, isal_zlib.error, lzma.LZMAError),
     *ARCHIVE_DAMAGE,
 )
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# A table is no prose, so the library is not to judge how plausible the letters are.
+_NO_PROSE: Any = {"threshold": 100, "steps": 1, "chunk_size": 1, "preemptive_behaviour": False}
 # How much of a file tells its encoding. Less of a compressed one, which is slower to read twice.
-_SAMPLED_BYTES, _SAMPLED_INFLATED_BYTES = 1 << 24, 1 << 20
+_SAMPLED_BYTES, _SAMPLED_INFLATED_BYTES = 1 << 23, 1 << 20
 
 
 @contextmanager
@@ -52,10 +54,18 @@ def open_text(path: Path, encoding: str = "") -> Iterator[tuple[TextIO, Callable
         if not encoding:
             size = _SAMPLED_INFLATED_BYTES if inflate else _SAMPLED_BYTES
             stream = io.BufferedReader(stream, size)
-            found = chardet.detect(stream.peek(size), max_bytes=size, include_encodings=_ENCODINGS)
-            encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+            encoding = _encoding_of(stream.peek(size), size)
         with io.TextIOWrapper(stream, encoding) as text:
             yield text, raw.tell
+
+
+def _encoding_of(start: bytes, size: int) -> str:
+    if len(start) == size:  # end with a line, on an even byte, so as to cut no character in two
+        start = start[: (start.rfind(b"\n") + 1) // 2 * 2]
+    found = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, **_NO_PROSE).best()
+    if found is None:
+        raise UnicodeError
+    return found.encoding.replace("utf_8", "utf_8_sig")
 
 
 def not_text(path: Path) -> InputError:
