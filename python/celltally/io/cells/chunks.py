@@ -73,15 +73,6 @@ def write_compressed(parent: h5py.Group, key: str, values: Any, dtype: Any) -> h
     return array
 
 
-def _unshuffled(planes: Any) -> Any:
-    """Values by bytes, from bytes by values. The high bytes of counts are mostly all zero."""
-    values = np.zeros(planes.shape[::-1], np.uint8)
-    for place, plane in enumerate(planes):
-        if plane.any():
-            values[:, place] = plane
-    return values
-
-
 def _inflate_rows(array: h5py.Dataset, start: int, stop: int, *, shuffled: bool) -> Any:
     chunk, dtype, read_chunk = array.chunks, array.dtype, array.id.read_direct_chunk
     chunk_bytes = int(np.prod(chunk)) * dtype.itemsize
@@ -102,7 +93,7 @@ def _inflate_rows(array: h5py.Dataset, start: int, stop: int, *, shuffled: bool)
                 return False
             plain = np.frombuffer(isal_zlib.decompress(packed, bufsize=chunk_bytes + 1), np.uint8)
             if shuffled:
-                plain = _unshuffled(plain.reshape(dtype.itemsize, -1))
+                plain = np.stack(tuple(plain.reshape(dtype.itemsize, -1)), axis=1)
             place = padded[corner[0] - top : corner[0] - top + chunk[0]]
             if len(chunk) == 2:
                 place = place[:, corner[1] : corner[1] + chunk[1]]
