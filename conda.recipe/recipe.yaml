@@ -34,7 +34,7 @@ outputs:
         - scikit-build-core >=0.11
       run:
         - python
-        - anndata >=0.12.2
+        - anndata >=0.12.7
         - charset-normalizer >=3.4
         - h5py >=3.10
         - jinja2 >=3.1.2
