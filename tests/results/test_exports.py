@@ -73,7 +73,9 @@ def test_a_result_of_the_first_release_has_every_form(tmp_path):
     old = ct.Result.load(Path(__file__).parents[1] / "saved" / "version1" / "result")
     old.to_anndata().write_h5ad(tmp_path / "old.h5ad")
     old.to_excel(tmp_path / "old.xlsx")
-    assert_allclose(pd.read_excel(tmp_path / "old.xlsx", index_col=0), old.fractions)
+    assert_allclose(
+        pd.read_excel(tmp_path / "old.xlsx", index_col=0, engine="openpyxl"), old.fractions
+    )
     assert old.fractions.columns[0] in Page(old).text
 
 
@@ -112,7 +114,10 @@ def test_the_shell_writes_the_workbook_and_a_rerun_without_it_takes_it_away(
     toy_reference.save("reference.h5ad")
     command = "deconvolve bulk.csv --reference reference.h5ad --unit tpm --method nnls --out out"
     assert main([*command.split(), "--workbook"]) == 0
-    assert_allclose(pd.read_excel("out/results.xlsx", index_col=0), ct.Result.load("out").fractions)
+    assert_allclose(
+        pd.read_excel("out/results.xlsx", index_col=0, engine="openpyxl"),
+        ct.Result.load("out").fractions,
+    )
     assert main(command.split()) == 0
     assert not Path("out/results.xlsx").exists()
 

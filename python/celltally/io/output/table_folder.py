@@ -15,6 +15,9 @@ from .atomic import located, replacing_folder
 from .ownership import JOURNAL, MANIFEST
 
 FORMAT_VERSION = 1
+# From 3.1 on pandas reads every digit unasked, and warns if it is asked to.
+_IS_OLDER_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_EXACT_NUMBERS = {"float_precision": "round_trip"} if _IS_OLDER_PANDAS else {}
 
 
 @contextmanager
@@ -65,6 +68,6 @@ def _read(path: Path, text_columns: list[int]) -> pd.DataFrame:
         dtype=dict.fromkeys(text_columns, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
+        **_EXACT_NUMBERS,
     )
     return table.set_axis(header.to_list(), axis=1)
