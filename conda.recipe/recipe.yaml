@@ -49,7 +49,7 @@ outputs:
         - python-calamine >=0.6
         - python-isal >=1.6
         - hdf5plugin >=4.4
-        - scipy >=1.12
+        - scipy >=1.15
         - statsmodels >=0.14
         - threadpoolctl >=3.2
         - tqdm >=4.66

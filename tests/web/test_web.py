@@ -180,7 +180,9 @@ def test_groups_are_compared_and_all_can_be_downloaded(loaded, toy, tmp_path):
     assert float(row["p"]) == pytest.approx(ttest_ind(control, disease).pvalue, rel=0.01)
     assert (tmp_path / "a" / "composition_by_group.pdf").read_bytes().startswith(b"%PDF")
     assert b"uploads" not in (tmp_path / "a" / "comparison" / "run.json").read_bytes()
-    sheet = pd.read_excel(io.BytesIO(loaded.download("celltally-results.xlsx")), index_col=0)
+    sheet = pd.read_excel(
+        io.BytesIO(loaded.download("celltally-results.xlsx")), index_col=0, engine="openpyxl"
+    )
     np.testing.assert_allclose(sheet["Macrophage"].iloc[:-1], share)
     assert b">Macrophage</text>" in loaded.download("composition.svg")
 

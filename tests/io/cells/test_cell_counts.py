@@ -41,7 +41,7 @@ def summarize_both_ways(adata, tmp_path, **options):
 
 @pytest.mark.parametrize("layer", ["counts", "whatever"])
 def test_counts_in_a_layer(cells, processed, tmp_path, layer):
-    processed.layers = {layer: cells.X, "cp10k": per_ten_thousand(cells.X)}
+    processed.layers.update({layer: cells.X, "cp10k": per_ten_thousand(cells.X)})
     for moments, said in summarize_both_ways(processed, tmp_path):
         assert_moments_of(moments, cells)
         assert f"counts in layer '{layer}'" in said
@@ -68,7 +68,7 @@ def test_plain_counts_need_no_word(cells):
 
 
 def test_two_layers_of_counts_must_be_chosen_between(cells, processed):
-    processed.layers = {"spliced": cells.X, "unspliced": cells.X * 2}
+    processed.layers.update({"spliced": cells.X, "unspliced": cells.X * 2})
     with pytest.raises(ct.InputError, match=r"'spliced' and counts in layer 'unspliced'.*`layer`"):
         summarize(processed, **LABELS)
     assert_moments_of(summarize(processed, **LABELS, layer="spliced"), cells)

@@ -117,6 +117,6 @@ def _read_entries(file: Path) -> Any:
         needed = mminfo(file)[2] * _BYTES_PER_ENTRY
         check_memory(needed, f"reading {file}", "give Cell Ranger's .h5 file, which is streamed")
         if file.suffix != ".gz":
-            return mmread(file)
+            return mmread(file, spmatrix=False)
         with igzip.open(file) as stream:
-            return mmread(stream)
+            return mmread(stream, spmatrix=False)
