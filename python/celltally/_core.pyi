@@ -167,41 +167,40 @@ def fit_music(
 
 class JointProfiles:
     mean: Floats
-    cell_variance: Floats
-    donor_variance: Floats
-    cells: Floats
-    donors: Floats
-    depth: Floats
+    sampling_variance: Floats
+    molecules: Floats
 
 def build_profiles(
-    moments: Moments, genes: Integers, molecules_per_unit: float, workers: Workers
-) -> JointProfiles: ...
-def shrunken_means(profiles: JointProfiles, workers: Workers) -> Floats: ...
-def group_types(
-    mean: Floats,
-    noise: Floats,
-    cells: Floats,
-    molecules: Floats,
-    thin_cells: float,
-    heights: Floats,
+    moments: Moments,
+    genes: Integers,
+    ample_cells: float,
+    molecules_per_unit: float,
     workers: Workers,
-) -> list[Integers]: ...
+) -> JointProfiles: ...
 def detection_limits(bulk: Floats, workers: Workers) -> Floats: ...
 
 class SampleFits:
     amounts: Floats
+    effects: Floats
     converged: Flags
+    sd: Floats
     misfit: Floats
     correlation: Floats
     information: Floats
 
 def fit_samples(
     profiles: Floats,
-    floor: Floats,
-    variance: Floats,
+    covariates: Floats,
+    precision: Floats,
     weight: Floats,
+    variance: Floats,
+    degrees_of_freedom: float,
+    floor: float,
+    least_sd: float,
+    explained_prior: float,
     bulk: Floats,
     limits: Floats,
+    unexplained: Floats,
     start: Floats,
     max_steps: int,
     tolerance: float,
@@ -210,32 +209,21 @@ def fit_samples(
 ) -> SampleFits: ...
 
 class Excess:
-    share: Floats
+    outlying: Floats
     genes: Integers
+    gene_folds: Floats
     gene_shares: Floats
+    ratios: Floats
 
 def find_excess(
-    ceilings: Floats,
+    profiles: Floats,
+    covariates: Floats,
     amounts: Floats,
-    allowances: Floats,
+    effects: Floats,
+    floors: Floats,
+    folds: Floats,
+    most_ratio: float,
     bulk: Floats,
     n_listed: int,
     workers: Workers,
 ) -> Excess: ...
-
-class GeneFits:
-    profiles: Floats
-    bias: Floats
-    noise: Floats
-
-def fit_genes(
-    profiles: Floats,
-    floor: float,
-    bulk: Floats,
-    limits: Floats,
-    amounts: Floats,
-    bias_sd: float,
-    shift_sd: float,
-    noise_sd: float,
-    workers: Workers,
-) -> GeneFits: ...

@@ -137,8 +137,11 @@ def test_a_result_survives_its_folder(toy, toy_reference, method, tmp_path):
 def test_the_published_methods_warn_of_the_wrong_tissue(shared, public_reference, method):
     blood = shared / "data/bulk/finotello/tpm.tsv.gz"
     assert not run(blood, public_reference("kang"), method).run["warnings"]
-    with pytest.warns(ct.CelltallyWarning, match=r"9 of 9 samples.*another tissue"):
-        run(blood, public_reference("baron234"), method)
+    with pytest.warns(ct.CelltallyWarning, match=r"distrust the fractions.*another tissue"):
+        result = run(blood, public_reference("baron234"), method)
+    assert (result.samples["status"] == "does not fit the reference").all()
+    assert (result.samples["unexplained"] > 0.5).all()
+    assert_allclose(result.fractions.sum(axis=1), 1)
 
 
 def test_a_type_with_few_cells_is_named(toy):

@@ -65,7 +65,7 @@ def test_a_full_length_reference_is_the_mirror_case(
 ):
     bulk = read_bulk(reads if is_reads else toy.bulk)
     profiles = toy_reference.pooled.mean.T * lengths.to_numpy()[:, None]
-    factors, used = length_factors(
+    factors, used, _ = length_factors(
         *(bulk, np.arange(500), bulk.genes, profiles / profiles.sum(axis=0), "reads"),
         unit=None,
         gene_lengths=lengths,

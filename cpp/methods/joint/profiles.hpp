@@ -5,20 +5,16 @@
 
 namespace celltally::joint {
 
-constexpr double kPseudocount = 0.1;
-
 // Genes by types, as shares of a type's RNA.
 struct Profiles {
   Matrix mean;
-  Matrix cell_variance;
-  Matrix donor_variance;  // between donors, beyond what their cells' variance explains
-  Matrix cells;           // the number of equally weighted cells that the mean is worth
-  Vector donors;          // per type: the number of equally weighted donors that it is worth
-  Vector depth;           // per type: molecules per cell
+  Matrix sampling_variance;  // of the mean, from the variance between cells
+  Matrix molecules;          // the number behind each mean, were the cells to differ only by chance
 };
 
+// A donor's weight is n / (1 + n / ample_cells) for n cells, so that large donors count alike.
 // `molecules_per_unit` turns the moments' values into counts.
-Profiles build_profiles(const Moments& moments, const Indices& genes, double molecules_per_unit,
-                        const Workers& workers);
+Profiles build_profiles(const Moments& moments, const Indices& genes, double ample_cells,
+                        double molecules_per_unit, const Workers& workers);
 
 }  // namespace celltally::joint

@@ -1,5 +1,6 @@
 #include "sample_fit.hpp"
 
+#include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -11,159 +12,267 @@
 namespace celltally::joint {
 namespace {
 
+// Step control, which changes the path to the maximum and not the maximum.
 constexpr int kCautiousSteps = 3;
+constexpr double kSteepestFall = 0.3, kDamping = 1e-5, kHoldingWeight = 1e5;
 
-CELLTALLY_INLINE double floor_of(double share, double total, double limit) {
-  return share * total > limit ? share * total : limit;
-}
+// The arrays of one Gauss-Newton step, each with a value per gene.
+struct Linearization {
+  const double *bulk, *gene_weight, *variance, *shift, *fitted;
+  double *inverse, *residual, *weight;
+};
 
-// Turns the fitted values in `target` into the weighted least-squares problem of a Gauss-Newton
-// step, and returns the weighted sum of the squared log residuals.
-CELLTALLY_VECTORIZED double linearize(const double* bulk, const double* gene_weight,
-                                      const double* variance, const double* floor_share,
-                                      double total, double limit, Index size, double* weight,
-                                      double* target) {
-  double squares = 0;
-#pragma omp simd reduction(+ : squares)
+// Fills in 1 / fit, the log residuals and their weights. Returns the factor by which the
+// variance that all genes share should change.
+CELLTALLY_VECTORIZED double linearize(const Linearization& at, double shared_variance,
+                                      double least_floor, double limit, double tail, Index size) {
+  const double *bulk = at.bulk, *gene_weight = at.gene_weight, *variance = at.variance;
+  const double *shift = at.shift, *fitted = at.fitted;
+  double *inverses = at.inverse, *residuals = at.residual, *weights = at.weight;
+  double found = 0, expected = 0;
+#pragma omp simd reduction(+ : found, expected)
   for (Index i = 0; i < size; ++i) {
-    const double floor = floor_of(floor_share[i], total, limit);
-    const double fitted = target[i] + floor, inverse = 1 / fitted;
-    const double residual = vector_log((bulk[i] + floor) * inverse);
-    const double spread = kTail * (variance[i] + limit * inverse) + residual * residual;
-    weight[i] = gene_weight[i] * (kTail + 1) / spread * inverse * inverse;
-    target[i] += residual * fitted;
-    squares += gene_weight[i] * residual * residual;
+    const double correction = vector_exp(-shift[i]), read = limit * correction;
+    const double floor = read > least_floor ? read : least_floor;
+    const double inverse = 1 / (fitted[i] + floor);
+    const double residual = vector_log((bulk[i] * correction + floor) * inverse);
+    const double spread = shared_variance * variance[i] + read * inverse;
+    const double precision = 1 / spread;
+    const double weight = gene_weight[i] * (tail + 1) / (tail * spread + residual * residual);
+    inverses[i] = inverse, residuals[i] = residual, weights[i] = weight;
+    found += weight * residual * residual * precision;
+    expected += gene_weight[i] * precision;
   }
-  return squares;
+  return found / expected;
 }
 
-CELLTALLY_VECTORIZED double log_correlation(const double* bulk, const double* fitted,
-                                            const double* weight, const double* floor_share,
-                                            double total, double limit, Index size) {
+CELLTALLY_VECTORIZED void multiply(const double* a, const double* b, Index size, double* out) {
+#pragma omp simd
+  for (Index i = 0; i < size; ++i) out[i] = a[i] * b[i];
+}
+
+CELLTALLY_VECTORIZED double log_correlation(const double* inverse, const double* residual,
+                                            const double* weight, double total, Index size) {
   double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
-  const double scale = 1 / total;
 #pragma omp simd reduction(+ : n, x, y, xx, xy, yy)
   for (Index i = 0; i < size; ++i) {
-    const double floor = floor_of(floor_share[i], total, limit), w = weight[i];
-    const double a = vector_log((bulk[i] + floor) * scale);
-    const double b = vector_log((fitted[i] + floor) * scale);
+    const double b = -vector_log(inverse[i] * total), a = b + residual[i], w = weight[i];
     n += w, x += w * a, y += w * b, xx += w * a * a, xy += w * a * b, yy += w * b * b;
   }
   const double spread = (n * xx - x * x) * (n * yy - y * y);
   return spread > 0 ? (n * xy - x * y) / std::sqrt(spread) : 0;
 }
 
-// One worker's scratch space, and the iteration on it.
+// One worker's scratch space, and the iteration on it. The unknowns are the amounts, then the
+// effects.
 class Fitter {
  public:
-  explicit Fitter(const GeneModel& model)
-      : model_(model), weight_(model.floor.size()), target_(model.floor.size()) {}
+  Fitter(const GeneModel& model, const Likelihood& likelihood)
+      : model_(model),
+        likelihood_(likelihood),
+        n_genes_(model.profiles.rows()),
+        n_amounts_(model.profiles.cols()),
+        n_effects_(model.covariates.cols()),
+        variance_(model.variance.size() ? Vector(model.variance) : Vector::Ones(n_genes_)),
+        slopes_(n_genes_, n_amounts_ + n_effects_) {
+    for (Vector* array : {&shift_, &fitted_, &inverse_, &residual_, &weight_}) {
+      array->setZero(n_genes_);
+    }
+    slopes_.rightCols(n_effects_) = model.covariates;
+  }
 
   void load(const Samples& samples, Index sample) {
     const auto values = samples.values.row(sample).transpose().array();
     bulk_ = (values >= 0).select(values, 0.0);
-    const auto weight = model_.weight.row(model_.weight.rows() > 1 ? sample : 0).transpose();
-    gene_weight_ = (values >= 0).select(weight, 0.0);
+    gene_weight_ = (values >= 0).select(model_.weight, 0.0);
     limit_ = samples.limits[sample];
+    held_share_ = samples.unexplained[sample];
+    sd_ = 1;
   }
 
   // Equal amounts, on the scale of the sample.
   Vector flat_start(const Vector& profile_sums) const {
     const double scale = gene_weight_.dot(bulk_.cwiseQuotient(profile_sums).cwiseSqrt());
-    return Vector::Constant(model_.profiles.cols(), std::pow(scale / gene_weight_.sum(), 2));
-  }
-
-  NormalEquations equations_at(const Vector& amounts) {
-    combine(model_.profiles, amounts, target_.data());
-    squares_ =
-        linearize(bulk_.data(), gene_weight_.data(), model_.variance.data(), model_.floor.data(),
-                  amounts.sum(), limit_, bulk_.size(), weight_.data(), target_.data());
-    NormalEquations equations(amounts.size());
-    equations.add(model_.profiles, weight_.data(), target_.data());
-    return equations;
+    Vector start = Vector::Zero(n_amounts_ + n_effects_);
+    start.head(n_amounts_).setConstant(std::pow(scale / gene_weight_.sum(), 2));
+    return start;
   }
 
   // Returns whether it met the tolerance.
-  bool iterate(Vector& amounts, const Stopping& stopping, bool from_afar) {
+  bool iterate(Vector& unknowns, const Stopping& stopping, bool from_afar) {
+    auto amounts = unknowns.head(n_amounts_);
     Vector goal = amounts, last_step;
     double stride = 1;
     for (int count = 0; count < stopping.max_steps; ++count) {
-      const NormalEquations equations = equations_at(amounts);
-      goal = solve_nonnegative(equations, goal);
-      const Vector step = goal - amounts;
-      information_ = equations.gram;
-      if (step.lpNorm<1>() <= stopping.tolerance * goal.sum()) {
-        amounts = goal;
-        return true;
-      }
-      if (from_afar && count < kCautiousSteps) {
-        // A full step from above overshoots to zero, where a type's markers look like outliers.
-        amounts = goal.cwiseMax(0.3 * amounts);
-        continue;
+      const bool is_cautious = from_afar && count < kCautiousSteps;
+      const double last_sd = sd_;
+      bool is_solved = true;
+      const Vector step = newton_step(unknowns, goal, is_cautious, is_solved);
+      const double change = std::max({step.head(n_amounts_).lpNorm<1>() / amounts.sum(),
+                                      n_effects_ ? step.tail(n_effects_).cwiseAbs().mean() : 0.0,
+                                      std::abs(sd_ - last_sd)});
+      if (!std::isfinite(change)) return false;
+      if (!is_cautious && change <= stopping.tolerance) {
+        unknowns += step;
+        amounts = amounts.cwiseMax(0.0);
+        return is_solved;
       }
       if (last_step.size() > 0) stride = next_stride(stride, step, last_step);
-      const Vector moved = (amounts + stride * step).cwiseMax(0.0);
-      amounts = moved.sum() > 0.1 * amounts.sum() ? moved : Vector(0.1 * amounts);
-      last_step = step;
+      const Vector before = amounts;
+      unknowns += stride * step;
+      amounts = amounts.cwiseMax(0.0);
+      // The prior keeps the explained RNA above zero, and so must each step.
+      const Index n_types = std::max<Index>(n_amounts_ - 1, 1);
+      if (amounts.head(n_types).sum() < 0.1 * before.head(n_types).sum()) {
+        amounts.head(n_types) = 0.1 * before.head(n_types);
+      }
+      if (!is_cautious) last_step = step;
     }
     return false;
   }
 
-  double correlation_at(const Vector& amounts) {
-    combine(model_.profiles, amounts, target_.data());
-    return log_correlation(bulk_.data(), target_.data(), gene_weight_.data(), model_.floor.data(),
-                           amounts.sum(), limit_, bulk_.size());
-  }
-
-  double misfit() const { return std::sqrt(squares_ / gene_weight_.sum()); }
+  double sd() const { return sd_; }
   const Matrix& information() const { return information_; }
 
+  double misfit() const {
+    return std::sqrt(gene_weight_.dot(residual_.cwiseAbs2()) / gene_weight_.sum());
+  }
+
+  double correlation(double total) const {
+    return log_correlation(inverse_.data(), residual_.data(), gene_weight_.data(), total, n_genes_);
+  }
+
  private:
+  // The curvature and the gradient of the log likelihood. Also updates the estimated sd.
+  NormalEquations equations_at(const Vector& unknowns) {
+    const auto amounts = unknowns.head(n_amounts_);
+    combine(model_.profiles, amounts, fitted_.data());
+    combine(model_.covariates, unknowns.tail(n_effects_), shift_.data());
+    const double factor =
+        linearize({bulk_.data(), gene_weight_.data(), variance_.data(), shift_.data(),
+                   fitted_.data(), inverse_.data(), residual_.data(), weight_.data()},
+                  sd_ * sd_, likelihood_.floor * amounts.sum(), limit_,
+                  likelihood_.degrees_of_freedom, n_genes_);
+    if (!model_.variance.size()) sd_ = std::max(sd_ * std::sqrt(factor), likelihood_.least_sd);
+    for (Index k = 0; k < n_amounts_; ++k) {
+      multiply(model_.profiles.col(k).data(), inverse_.data(), n_genes_, slopes_.col(k).data());
+    }
+    NormalEquations equations(unknowns.size());
+    equations.add(slopes_, weight_.data(), residual_.data());
+    return equations;
+  }
+
+  void add_priors(const Vector& unknowns, NormalEquations& equations) const {
+    equations.gram.diagonal().tail(n_effects_) += model_.precision;
+    equations.moment.tail(n_effects_) -= model_.precision.cwiseProduct(unknowns.tail(n_effects_));
+    const Index last = n_amounts_ - 1;
+    const double total = unknowns.head(n_amounts_).sum(), explained = total - unknowns[last];
+    if (held_share_ >= 0) {
+      Vector slope = Vector::Constant(n_amounts_, -held_share_ / total);
+      slope[last] += 1 / total;
+      equations.gram.topLeftCorner(n_amounts_, n_amounts_) +=
+          kHoldingWeight * slope * slope.transpose();
+      equations.moment.head(n_amounts_) -=
+          kHoldingWeight * slope.dot(unknowns.head(n_amounts_)) * slope;
+    } else if (last > 0) {
+      const double prior = likelihood_.explained_prior;
+      equations.moment.head(n_amounts_).array() -= prior / total;
+      equations.moment.head(last).array() += prior / explained;
+      equations.gram.topLeftCorner(last, last).array() +=
+          prior * (1 / (explained * explained) - 1 / (total * total));
+    }
+  }
+
+  // Eliminates the effects, and solves for amounts of zero or more, which it leaves in `goal`.
+  Vector newton_step(const Vector& unknowns, Vector& goal, bool is_cautious, bool& is_solved) {
+    NormalEquations all = equations_at(unknowns);
+    add_priors(unknowns, all);
+    const auto amounts = unknowns.head(n_amounts_);
+    const auto cross = all.gram.bottomLeftCorner(n_effects_, n_amounts_);
+    const Eigen::LLT<Matrix> effects(all.gram.bottomRightCorner(n_effects_, n_effects_));
+    const Matrix response = effects.solve(cross);
+    const Vector alone = effects.solve(all.moment.tail(n_effects_));
+    information_ = all.gram.topLeftCorner(n_amounts_, n_amounts_) - cross.transpose() * response;
+
+    NormalEquations reduced(n_amounts_);
+    reduced.gram = information_;
+    reduced.gram.diagonal() *= 1 + kDamping;
+    reduced.moment =
+        all.moment.head(n_amounts_) - cross.transpose() * alone + reduced.gram * amounts;
+    goal = solve_nonnegative(reduced, goal, &is_solved);
+    // A full step from above overshoots to zero, where a type's markers look like outliers.
+    const Vector move = (is_cautious ? goal.cwiseMax(kSteepestFall * amounts) : goal) - amounts;
+    Vector step(unknowns.size());
+    step << move, alone - response * move;
+    curvature_ = std::move(all.gram);
+    return step;
+  }
+
   // A secant rule: shorter when the steps swing back and forth, longer when they creep.
   double next_stride(double stride, const Vector& step, const Vector& last_step) const {
-    const Vector pull = information_ * last_step;
+    const Vector pull = curvature_ * last_step;
     const double progress = 1 - step.dot(pull) / last_step.dot(pull);
     return progress > 0 ? std::clamp(stride / progress, 0.05, 2.0) : 1.0;
   }
 
   const GeneModel& model_;
-  Vector bulk_, gene_weight_, weight_, target_;
-  Matrix information_;
-  double limit_ = 0, squares_ = 0;
+  const Likelihood& likelihood_;
+  const Index n_genes_, n_amounts_, n_effects_;
+  Vector variance_, bulk_, gene_weight_;
+  Vector shift_, fitted_, inverse_, residual_, weight_;
+  Matrix slopes_, curvature_, information_;
+  double limit_ = 0, held_share_ = 0, sd_ = 1;
 };
+
+void check_shapes(const GeneModel& model, const Samples& samples, const RowMatrixView& start) {
+  const Index n_genes = model.profiles.rows(), n_amounts = model.profiles.cols();
+  const Index n_samples = samples.values.rows(), n_effects = model.covariates.cols();
+  require(n_genes > 0 && n_amounts > 0, "there is nothing to fit");
+  require(model.weight.size() == n_genes && samples.values.cols() == n_genes &&
+              model.covariates.rows() == n_genes &&
+              (model.variance.size() == 0 || model.variance.size() == n_genes),
+          "the genes do not match");
+  require(model.precision.size() == n_effects, "each covariate needs a precision");
+  require(samples.limits.size() == n_samples && samples.unexplained.size() == n_samples,
+          "the samples do not match");
+  require(start.size() == 0 || (start.rows() == n_samples && start.cols() == n_amounts + n_effects),
+          "the start must hold each sample's amounts and effects");
+}
 
 }  // namespace
 
-SampleFits fit_samples(const GeneModel& model, const Samples& samples, const RowMatrixView& start,
-                       const Stopping& stopping, bool with_information, const Workers& workers) {
-  const Index n_genes = model.profiles.rows(), n_types = model.profiles.cols();
-  const Index n_samples = samples.values.rows();
+SampleFits fit_samples(const GeneModel& model, const Likelihood& likelihood, const Samples& samples,
+                       const RowMatrixView& start, const Stopping& stopping, bool with_information,
+                       const Workers& workers) {
+  check_shapes(model, samples, start);
+  require(stopping.max_steps > 0, "the fit needs one step or more");
+  const Index n_samples = samples.values.rows(), n_amounts = model.profiles.cols();
+  const Index n_effects = model.covariates.cols();
   const bool from_afar = start.size() == 0;
-  require(n_genes > 0 && n_types > 0 && stopping.max_steps > 0, "there is nothing to fit");
-  require(model.floor.size() == n_genes && model.variance.size() == n_genes &&
-              model.weight.cols() == n_genes && samples.values.cols() == n_genes,
-          "the genes do not match");
-  require(model.weight.rows() == 1 || model.weight.rows() == n_samples, "weights do not match");
-  require(samples.limits.size() == n_samples, "each sample needs a detection limit");
-  require(from_afar || (start.rows() == n_samples && start.cols() == n_types),
-          "the start must be samples by types");
 
   constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
-  SampleFits fits{RowMatrix::Constant(n_samples, n_types, kMissing), Flags::Zero(n_samples),
-                  Vector::Constant(n_samples, kMissing), Vector::Constant(n_samples, kMissing),
-                  RowMatrix::Zero(with_information ? n_samples : 0, n_types * n_types)};
+  const Vector blank = Vector::Constant(n_samples, kMissing);
+  SampleFits fits{RowMatrix::Constant(n_samples, n_amounts, kMissing),
+                  RowMatrix::Zero(n_samples, n_effects),
+                  Flags::Zero(n_samples),
+                  blank,
+                  blank,
+                  blank,
+                  RowMatrix::Zero(with_information ? n_samples : 0, n_amounts * n_amounts)};
   const Vector profile_sums = model.profiles.rowwise().sum();
-  std::vector<Fitter> fitters(workers.used_for(n_samples), Fitter(model));
+  std::vector<Fitter> fitters(workers.used_for(n_samples), Fitter(model, likelihood));
   workers.for_each(n_samples, [&](Index sample, int worker) {
     Fitter& fitter = fitters[worker];
     fitter.load(samples, sample);
-    Vector amounts = from_afar ? fitter.flat_start(profile_sums) : start.row(sample).transpose();
+    Vector unknowns = from_afar ? fitter.flat_start(profile_sums) : start.row(sample).transpose();
     workers.advance();
-    if (!(amounts.sum() > 0)) return;
-    fits.converged[sample] = fitter.iterate(amounts, stopping, from_afar);
-    fits.amounts.row(sample) = amounts;
+    if (!(unknowns.head(n_amounts).sum() > 0)) return;
+    fits.converged[sample] = fitter.iterate(unknowns, stopping, from_afar);
+    fits.amounts.row(sample) = unknowns.head(n_amounts);
+    fits.effects.row(sample) = unknowns.tail(n_effects);
+    fits.sd[sample] = fitter.sd();
     fits.misfit[sample] = fitter.misfit();
-    if (from_afar) fits.correlation[sample] = fitter.correlation_at(amounts);
+    fits.correlation[sample] = fitter.correlation(unknowns.head(n_amounts).sum());
     if (with_information) fits.information.row(sample) = fitter.information().reshaped();
   });
   return fits;

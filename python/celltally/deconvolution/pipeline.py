@@ -32,7 +32,7 @@ from celltally.results.result import Result
 
 from .methods import DEFAULT_METHOD, METHOD_OPTIONS, Method, MethodOptions, load_method
 from .methods.base import FEW_GENES, NOT_LINEAR, Fit
-from .methods.tissue_check import warn_of_wrong_tissue
+from .methods.tissue_check import with_verdicts
 from .preparation import prepare
 from .problem import Problem
 
@@ -102,11 +102,12 @@ def deconvolve(
         )
         reference.check_has_two_types()
         passed = {name: settings[name] for name in options_of(prepare)}
-        problem = prepare(bulk, reference, getattr(method_options, "force", False), **passed)
+        force = getattr(method_options, "force", False)
+        problem = prepare(bulk, reference, force, method == "joint", **passed)
         settings["unit"] = problem.unit
         fit = module.fit(problem, method_options)
         if method != "joint" and not verbatim:
-            warn_of_wrong_tissue(problem)
+            fit = with_verdicts(problem, fit)
         samples = _sample_table(problem, fit)
     earlier = [Decision("note", line, "reference", {}) for line in reference.decisions]
     run = {
@@ -161,14 +162,20 @@ def _assemble(problem: Problem, fit: Fit, samples: pd.DataFrame, run: dict[str, 
             table = for_all_samples(amounts / amounts.sum(axis=1, keepdims=True))
         return pd.DataFrame(table, samples.index, types)
 
-    rna = shares(fit.amounts * fit.sizes)
-    if not problem.reference.knows_sizes:
-        return Result(rna, None, samples, None, run, fit.tables)
-    cells, intervals = shares(fit.amounts), None
-    if fit.bounds is not None:
-        lower, upper = map(for_all_samples, fit.bounds)
-        intervals = long_table(samples.index, types, fraction=cells, lower=lower, upper=upper)
-    return Result(rna, cells, samples, intervals, run, fit.tables)
+    def intervals(fractions: pd.DataFrame | None, bounds: Any) -> pd.DataFrame | None:
+        if fractions is None or bounds is None:
+            return None
+        lower, upper = map(for_all_samples, bounds)
+        return long_table(samples.index, types, fraction=fractions, lower=lower, upper=upper)
+
+    rna, unexplained = shares(fit.amounts * fit.sizes), samples["unexplained"]
+    cells = shares(fit.amounts) if problem.reference.knows_sizes else None
+    total = None
+    if unexplained.notna().any():
+        parts = [rna.mul(1 - unexplained, axis=0), unexplained.where(rna.notna().all(axis=1))]
+        total = pd.concat(parts, axis=1).rename_axis(columns=types.name)
+    of_cells, of_rna = intervals(cells, fit.bounds), intervals(rna, fit.rna_bounds)
+    return Result(rna, cells, samples, of_cells, run, fit.tables, of_rna, total)
 
 
 def _describe_inputs(bulk: Any, problem: Problem) -> dict[str, Any]:

@@ -29,6 +29,7 @@ def prepare(
     source: Any,
     reference: Reference,
     force: bool = False,
+    fits_trend: bool = False,
     *,
     unit: str | None = None,
     gene_lengths: Any = None,
@@ -39,7 +40,10 @@ def prepare(
     exclude_genes: Any = None,
     verbatim: bool = False,
 ) -> Problem:
-    """The options are those of `deconvolve`, which passes each of them on by its name."""
+    """The options are those of `deconvolve`, which passes each of them on by its name.
+
+    `fits_trend` says that the method fits each sample's trend in gene length itself.
+    """
     refuse_spots(source)
     known = reference.moments.genes
     bulk = read_bulk(
@@ -69,12 +73,13 @@ def prepare(
         raise InputError(
             "across species the bulk's unit cannot be inferred; give `unit` (tpm, reads or umi)"
         )
-    factors, unit = length_factors(
+    correction = length_factors(
         *(problem.bulk, problem.positions, known, profiles, reference.unit),
         unit=unit,
         gene_lengths=lengths,
+        is_start=fits_trend,
     )
-    return replace(problem, factors=factors, unit=unit)
+    return replace(problem, **correction._asdict())
 
 
 def shared_genes(

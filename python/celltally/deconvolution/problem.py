@@ -17,6 +17,7 @@ from celltally._utils.errors import InputError, listing
 from celltally._utils.threads import workers
 from celltally.data.bulk import Bulk
 from celltally.genes.matching import match_genes
+from celltally.io.tables.lengths import gene_spans
 from celltally.io.tables.text_files import open_text
 from celltally.reference.reference import Reference
 
@@ -37,10 +38,24 @@ class Problem:
     unit: str | None = None  # the bulk's, as given or inferred
     missing: Integers | int = 0  # per sample of the bulk: its missing values among `genes`
     not_linear: tuple[int, ...] = ()  # the bulk's samples that were left out for their scale
+    lengths: Floats | None = None  # per bulk row: its transcripts' length, or NaN
 
     @cached_property
     def samples(self) -> pd.Index:
         return self.bulk.samples[self.columns]
+
+    @cached_property
+    def log_lengths(self) -> Floats:
+        """`genes` by log transcript length and log span, less their medians; zero if unknown."""
+        logs = np.full((len(self.reference.genes), 2), np.nan)
+        if self.lengths is not None:
+            known = (self.positions >= 0) & (self.lengths > 0)
+            means = pd.Series(np.log(self.lengths[known])).groupby(self.positions[known]).mean()
+            logs[means.index, 0] = means
+        if not self.verbatim:
+            logs[:, 1] = np.log(gene_spans(self.reference.moments.genes))
+        table = pd.DataFrame(logs[self.genes])
+        return (table - table.median()).fillna(0).to_numpy()
 
     def expression(self, genes: Integers, samples: slice | Integers = slice(None)) -> Floats:
         """Samples by distinct `genes`, corrected for length, repeats summed, NaN where missing."""

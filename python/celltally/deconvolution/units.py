@@ -1,7 +1,7 @@
 """The bulk's unit, and the length correction that makes it comparable with the reference."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,12 @@ _FULL_LENGTH_SLOPE = 0.75  # a full-length reference's own, which hides as much 
 _CLOSE_CALL, _LARGEST_ERROR = 0.07, 0.15
 
 
+class LengthCorrection(NamedTuple):
+    factors: Floats  # a multiplier for each row of the bulk
+    unit: str
+    lengths: Floats | None  # per row, NaN where unknown
+
+
 def length_factors(
     bulk: Bulk,
     positions: Integers,
@@ -33,8 +39,9 @@ def length_factors(
     *,
     unit: str | None,
     gene_lengths: Any = None,
-) -> tuple[Floats, str]:
-    """A multiplier for each row of the bulk, and the unit that was used.
+    is_start: bool = False,
+) -> LengthCorrection:
+    """What makes the bulk comparable with the reference, and the unit that was used.
 
     Args:
         bulk: The samples.
@@ -44,20 +51,21 @@ def length_factors(
         reference_unit: "reads" if its counts grow with length, else "umi".
         unit: The bulk's declared unit. If None, it is inferred.
         gene_lengths: A table, Series or GTF, in place of the file's own or the bundled lengths.
+        is_start: The method fits each sample's own trend, so a wrong unit needs no warning.
     """
     lengths, origin = _find_lengths(bulk, positions, reference_genes, gene_lengths)
     trend = None if lengths is None else length_trend(bulk, positions, lengths, profiles)
     if trend and reference_unit == "reads":
         trend = replace(trend, slope=trend.slope + _FULL_LENGTH_SLOPE)
     if unit is None and bulk.unit != "tpm":
-        unit = _infer_unit(bulk, trend, has_lengths=lengths is not None)
+        unit = _infer_unit(bulk, trend, has_lengths=lengths is not None, is_start=is_start)
     else:
         unit = unit or "tpm"
-        _check_unit(unit, trend)
+        _check_unit(unit, None if is_start else trend)
 
     power = (reference_unit == "reads") - (unit == "reads")
     if power == 0:
-        return np.ones(len(positions)), unit
+        return LengthCorrection(np.ones(len(positions)), unit, lengths)
     if lengths is None:
         raise InputError(
             f"only {'the reference' if power > 0 else 'the bulk'} holds read counts, which grow "
@@ -75,7 +83,7 @@ def length_factors(
         lengths=origin,
         genes_without=unknown,
     )
-    return np.nan_to_num(lengths / typical, nan=1.0) ** power, unit
+    return LengthCorrection(np.nan_to_num(lengths / typical, nan=1.0) ** power, unit, lengths)
 
 
 def _find_lengths(
@@ -115,7 +123,7 @@ def _find_lengths(
     return lengths, "the given gene lengths"
 
 
-def _infer_unit(bulk: Bulk, trend: LengthTrend | None, *, has_lengths: bool) -> str:
+def _infer_unit(bulk: Bulk, trend: LengthTrend | None, *, has_lengths: bool, is_start: bool) -> str:
     if trend is None:
         return _unit_of_format(bulk, has_lengths)
     if bulk.unit or (trend.is_counted and bulk.lengths is not None):
@@ -127,7 +135,7 @@ def _infer_unit(bulk: Bulk, trend: LengthTrend | None, *, has_lengths: bool) -> 
         return _unit_of_format(bulk, has_lengths)
     unit = "reads" if trend.slope > line else "umi" if trend.is_whole or bulk.unit else "tpm"
     text = f"took the bulk as {UNIT_NAMES[unit]}, by its slope of {trend.slope:.2f} on gene length"
-    if margin < max(_CLOSE_CALL, trend.error):
+    if margin < max(_CLOSE_CALL, trend.error) and not is_start:
         warn(
             f"{text}, but that is a close call; give `unit` to settle it",
             "bulk_unit",

@@ -28,9 +28,12 @@ class MethodOptions(ScreenOptions, total=False):
     """The fields of every method's `Options`, as type checkers need them. A test compares them."""
 
     cohort: bool
+    cohort_from: Any
     batch: Any
     sample_sheet: Table
     known_fractions: Table
+    purity: Table
+    unexplained_profile: Table
     sums: TypeGroups | None
     force: bool
 

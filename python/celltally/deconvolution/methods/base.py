@@ -11,6 +11,7 @@ from celltally._utils.arrays import Flags, Floats
 # The statuses of a sample that gets no fractions from its method.
 POOR_FIT, FEW_GENES = "does not fit the reference", "too few informative genes"
 NOT_LINEAR = "not on a linear scale"
+LARGELY_UNEXPLAINED = "largely unexplained"  # such a sample keeps its fractions
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Fit:
     diagnostics: dict[str, Any]  # columns of samples.tsv; "status" is "ok" or the reason it is not
     bounds: tuple[Floats, Floats] | None = None  # the 90% interval of each cell fraction
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # tidy; saved as NAME.tsv
+    rna_bounds: tuple[Floats, Floats] | None = None  # as `bounds`, of each share of RNA
 
 
 def status_of(converged: Flags) -> Any:

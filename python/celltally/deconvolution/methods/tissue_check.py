@@ -1,30 +1,29 @@
-"""The published methods answer for any tissue, so the joint method's screen is run beside them."""
+"""The published methods answer for any tissue, so the joint method judges their samples."""
 
 from dataclasses import replace
 
-from celltally._utils.decisions import recording, warn
-from celltally._utils.errors import InputError, listing
+import numpy as np
+
+from celltally._utils.decisions import note, recording
+from celltally._utils.errors import InputError
 from celltally.deconvolution.problem import Problem
 
-from . import joint
-from .base import POOR_FIT
+from .base import Fit
+from .joint.estimate import Given, estimate
+from .joint.unexplained import find_unexplained, warn_of_statuses
 
-_MOST_SAMPLES = 32
 
-
-def warn_of_wrong_tissue(problem: Problem) -> None:
-    """Screen a few samples, chosen by name so that their order does not matter."""
-    step = -(-len(problem.samples) // _MOST_SAMPLES)
-    some = replace(problem, columns=problem.columns[problem.samples.argsort()[::step]])
+def with_verdicts(problem: Problem, fit: Fit) -> Fit:
+    """The fit with the joint method's statuses and unexplained shares. Its fractions all stay."""
     try:
         with recording(silent=True):
-            status = joint.fit(some, joint.Options(cohort=False)).diagnostics["status"]
-    except InputError:  # too few markers to judge by
-        return
-    if len(refused := some.samples[status == POOR_FIT]):
-        warn(
-            f"distrust the fractions: no mixture of the reference's types fits {len(refused)} of "
-            f"{len(some.samples)} samples checked ({listing(refused, 3)}), as with another tissue",
-            "poor_fit",
-            samples=refused,
-        )
+            found = estimate(problem, Given(force=True))
+    except InputError as fault:
+        note(f"did not check that the reference suits the samples: {fault}", "unchecked_fit")
+        return fit
+    unexplained = find_unexplained(problem, found)
+    verdict = np.where(found.first.lacks_genes, "ok", unexplained.status)
+    warn_of_statuses(problem, verdict, unexplained, keeps_fractions=True)
+    status = np.where(verdict == "ok", fit.diagnostics.get("status", "ok"), verdict)
+    diagnostics = unexplained.columns | fit.diagnostics | {"status": status}
+    return replace(fit, diagnostics=diagnostics, tables=fit.tables | unexplained.tables)

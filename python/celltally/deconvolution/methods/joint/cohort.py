@@ -1,110 +1,167 @@
-"""The cohort step: samples from one protocol show together how it departs from the reference."""
+"""The cohort step: samples from one protocol show together how it departs from the reference.
+
+`learn_bias` estimates that from training samples, and `apply_bias` fits any sample with it.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from celltally import _core
 from celltally._utils.arrays import Flags, Floats, Integers
-from celltally._utils.threads import workers
 
+from .constants import Constants
 from .model import Model, Samples, shares_of
 from .panel import Panel
+from .screening import Screened, even_residuals
 
-_MAX_TEACHERS = 100  # this many settle a gene's bias, and keep the rounds' cost bounded
-_MOST_ROUNDS, _FEWEST_ROUNDS, _STEPS_PER_ROUND = 20, 1, 2
-_FLOOR = 1e-5
-_BIAS_SD, _SHIFT_SD, _NOISE_SD = 2.0, 0.13, 0.35  # priors, on the log scale
-_OUTLYING_BIAS = 10  # the squared bias that halves a weight
-_SCALE_SD = 0.3  # the prior of a type's log scale, at a misfit of one
-_MIN_EVEN_GENES, _EVEN_VARIANCE = 20, 0.005
+_STEPS_PER_ROUND, _FIRST_GENE_STEPS, _LONGEST_STEP = 2, 3, 2
+_NOISE_SDS = np.geomspace(0.01, 0.5, 40)  # of a sample's total: equally likely beforehand
 
 
-def choose_teachers(misfit: Floats) -> Integers:
-    """The samples to learn from: a fair subset that does not depend on their order or names."""
-    count = min(len(misfit), _MAX_TEACHERS)
-    ranks = (np.arange(count) + 0.5) * len(misfit) / count
-    return np.argsort(misfit, kind="stable")[ranks.astype(int)]
+@dataclass(frozen=True)
+class GeneFits:
+    """Per gene."""
+
+    bias: Floats  # the log ratio of the bulk to the reference
+    foreign: Floats  # the profile of the unexplained RNA
+    noise: Floats  # the variance between samples; infinite for a gene that was not estimated
 
 
-def fit_cohort(
-    panel: Panel,
-    weight: Floats,
-    samples: Samples,
-    start: Floats,
-    teachers: Integers,
-    misfit: float,
-    advance: Callable[[float], None],
+@dataclass(frozen=True)
+class Bias:
+    """What was learned from one group of samples."""
+
+    genes: GeneFits  # of the panel
+    factors: Floats  # for the amounts of the types and of the unexplained RNA
+    n_samples: int
+    centre: Floats  # the mean residuals of the even genes
+
+    def strength(self, constants: Constants) -> float:
+        """From zero for one sample toward one."""
+        return float(-np.expm1(-(((self.n_samples - 1) / constants.small_cohort) ** 2)))
+
+
+def learn_bias(panel: Panel, alone: Model, first: Screened, rows: Integers) -> Bias:
+    """Alternate between the genes' terms and the samples' amounts."""
+    samples, trends = first.samples.take(rows), panel.trends[panel.rows]
+    amounts, effects = first.fits.amounts[rows], first.fits.effects[rows, : trends.shape[1]]
+    bias_sd = panel.constants.bias_sd * float(np.median(first.fits.sd[rows]))
+    genes = None
+    for _ in range(panel.constants.rounds):
+        level = replace(samples, values=samples.values * np.exp(-effects @ trends.T))
+        genes = fit_genes(alone.profiles, level, amounts, bias_sd, panel.constants, genes)
+        model, corrected = _corrected(panel, genes, samples)
+        fits = model.fit(corrected, np.hstack([amounts, effects]), max_steps=_STEPS_PER_ROUND)
+        amounts, effects = fits.amounts, fits.effects
+    assert genes is not None
+    level = replace(samples, values=samples.values * np.exp(-effects @ trends.T))
+    centre = even_residuals(panel, first, rows).mean(axis=0)
+    return Bias(genes, _learn_factors(panel, genes, level, amounts), len(rows), centre)
+
+
+def apply_bias(
+    panel: Panel, bias: Bias, first: Screened, rows: Integers, advance: Callable[[float], None]
 ) -> tuple[Floats, Flags]:
-    """The amounts of RNA in one batch's samples, and whether each fit converged."""
-    taught, scale_sd = samples.take(teachers), _SCALE_SD * misfit**2
-    amounts = Model(panel.markers.mean, weight).fit(taught, start[teachers]).amounts
-    for count in range(_rounds(panel, weight, taught, amounts)):
-        model = _learn_genes(panel, weight, taught, amounts)
-        amounts = model.fit(taught, amounts, max_steps=_STEPS_PER_ROUND).amounts
-        if count == 0:
-            amounts = amounts * _learn_scales(panel, taught, amounts, scale_sd)
-    fits = _learn_genes(panel, weight, taught, amounts).fit(samples, start, advance=advance)
-    scales = _learn_scales(panel, taught, fits.amounts[teachers], scale_sd)
-    return fits.amounts * scales, fits.converged
+    """The samples' amounts of RNA, and whether each fit converged."""
+    alone = first.fits.amounts[rows]
+    model, corrected = _corrected(panel, bias.genes, first.samples.take(rows))
+    start = np.hstack([alone, first.fits.effects[rows, : panel.trends.shape[1]]])
+    fits = model.fit(corrected, start, advance=advance)
+    strength = bias.strength(panel.constants)
+    shares = strength * shares_of(fits.amounts * bias.factors) + (1 - strength) * shares_of(alone)
+    return shares * alone.sum(axis=1, keepdims=True), fits.converged
 
 
-def _rounds(panel: Panel, weight: Floats, samples: Samples, amounts: Floats) -> int:
-    """Each round trades some of the reference for the cohort, and for its noise.
+def fit_genes(
+    profiles: Floats,
+    samples: Samples,
+    amounts: Floats,
+    bias_sd: float,
+    constants: Constants,
+    start: GeneFits | None = None,
+) -> GeneFits:
+    """Gauss-Newton steps on each gene's bias and log foreign level, under normal priors.
 
-    So there are more of them the more the samples' residuals agree.
+    The foreign level may stray farther from its expectation the more the known types differ.
     """
-    residuals = _log_residuals(samples.values, panel.markers.mean, amounts, samples.limits)
-    residuals = np.nan_to_num(residuals)
-    agreement = weight @ residuals.mean(axis=0) ** 2 / (weight @ (residuals**2).mean(axis=0))
-    return max(_FEWEST_ROUNDS, round(_MOST_ROUNDS * agreement**4))
+    known, expected = profiles[:, :-1], np.log(profiles[:, -1])
+    spread = np.hypot(np.log(known.max(axis=1) / known.min(axis=1)), constants.noise_sd)
+    foreign_variance = (constants.foreign_sd * spread) ** 2
+    prior_noise = np.full(len(known), constants.noise_sd**2)
+    genes = start or GeneFits(np.zeros(len(known)), profiles[:, -1], prior_noise)
+    is_known, floors = ~np.isnan(samples.values), samples.floors(amounts, constants)
+    values, counts = np.nan_to_num(samples.values), is_known.sum(axis=0)
+    explained = amounts[:, :-1] @ known.T + floors
+    for _ in range(1 if start else _FIRST_GENE_STEPS):
+        foreign = amounts[:, -1:] * genes.foreign
+        fitted = explained + foreign
+        residuals = np.log((values * np.exp(-genes.bias) + floors) / fitted) * is_known
+        slopes = foreign / fitted * is_known
+        bias_ridge, level_ridge = genes.noise / bias_sd**2, genes.noise / foreign_variance
+        bias_pull = residuals.sum(axis=0) - bias_ridge * genes.bias
+        level_pull = (slopes * residuals).sum(axis=0)
+        level_pull -= level_ridge * (np.log(genes.foreign) - expected)
+        bias_curve, level_curve = counts + bias_ridge, (slopes**2).sum(axis=0) + level_ridge
+        cross = slopes.sum(axis=0)
+        determinant = bias_curve * level_curve - cross**2
+        bias_step = (level_curve * bias_pull - cross * level_pull) / determinant
+        level_step = (bias_curve * level_pull - cross * bias_pull) / determinant
+        squares = ((residuals - is_known * bias_step - slopes * level_step) ** 2).sum(axis=0)
+        freedom = (counts - 1).clip(0) + constants.noise_samples
+        longest = np.maximum(np.abs(bias_step), np.abs(level_step))
+        stride = _LONGEST_STEP / longest.clip(_LONGEST_STEP)
+        genes = GeneFits(
+            genes.bias + stride * bias_step,
+            genes.foreign * np.exp(stride * level_step),
+            (squares + constants.noise_samples * prior_noise) / freedom,
+        )
+    return genes
 
 
-def _log_residuals(values: Floats, profiles: Floats, amounts: Floats, limits: Floats) -> Floats:
-    floors = np.maximum(_FLOOR * amounts.sum(axis=1), limits)[:, None]
-    return np.log((values + floors) / (amounts @ profiles.T + floors))
+def _corrected(panel: Panel, genes: GeneFits, samples: Samples) -> tuple[Model, Samples]:
+    """The model with the learned terms, and the samples without their bias.
 
-
-def _learn_genes(panel: Panel, weight: Floats, samples: Samples, amounts: Floats) -> Model:
-    genes = _core.fit_genes(
-        panel.markers.mean,
-        _FLOOR,
-        samples.values,
-        samples.limits,
-        amounts,
-        _BIAS_SD,
-        _SHIFT_SD,
-        _NOISE_SD,
-        workers(),
+    With the bias gone, weaker markers can be trusted more, so the weights are flatter.
+    """
+    constants, trends = panel.constants, panel.trends[panel.rows]
+    weight, markers = panel.weight.copy(), slice(panel.n_markers)
+    weight[markers] = shares_of(weight[markers] ** constants.cohort_weight_power)
+    weight[markers] *= panel.weight[markers].sum()
+    is_estimated = np.isfinite(genes.noise)
+    model = Model(
+        constants,
+        np.column_stack([panel.mean, genes.foreign]),
+        trends,
+        np.full(trends.shape[1], constants.trend_sd),
+        weight * is_estimated,
+        constants.cohort_explained_prior,
+        np.where(is_estimated, genes.noise, 1),
     )
-    trusted = weight / (1 + genes.bias**2 / _OUTLYING_BIAS)
-    return Model(genes.profiles, trusted, _FLOOR * np.exp(genes.bias), genes.noise)
+    return model, replace(samples, values=samples.values * np.exp(-genes.bias))
 
 
-def _learn_scales(panel: Panel, samples: Samples, amounts: Floats, prior_sd: float) -> Floats:
+def _learn_factors(panel: Panel, genes: GeneFits, samples: Samples, amounts: Floats) -> Floats:
     """A factor per type that makes the fitted total follow the evenly expressed genes.
 
     If a type's markers overstate it, the fit overstates the total in the samples rich in it.
     """
-    measured = (samples.even_values > 0).any(axis=0)
-    if measured.sum() < _MIN_EVEN_GENES:
-        return np.ones(amounts.shape[1])
-    values = samples.even_values[:, measured]
-    residuals = _log_residuals(values, panel.even[measured], amounts, samples.limits)
-    residuals -= np.nanmean(residuals, axis=0)
-    scatter = np.nanvar(residuals - np.nan_to_num(residuals).mean(axis=1, keepdims=True), axis=0)
-    precision = ~np.isnan(residuals) / (scatter + _EVEN_VARIANCE)
+    even, floors = panel.mean[panel.even], samples.floors(amounts, panel.constants)
+    fitted = amounts @ np.column_stack([even, even.mean(axis=1)]).T
+    values = samples.values[:, panel.even] * np.exp(-genes.bias[panel.even])
+    residuals = np.log((values + floors) / (fitted + floors))
+    precision = ~np.isnan(residuals) / genes.noise[panel.even]
     excess = np.nansum(residuals * precision, axis=1) / precision.sum(axis=1).clip(1e-9)
-    shares = shares_of(amounts)
-    design = prior_sd * (shares - shares.mean(axis=0))
-    return np.exp(prior_sd * _ridge_regression(design, excess - excess.mean()))
+    shares, sd = shares_of(amounts), panel.constants.factor_sd
+    return np.exp(
+        sd * _ridge_regression(sd * (shares - shares.mean(axis=0)), excess - excess.mean())
+    )
 
 
 def _ridge_regression(design: Floats, target: Floats) -> Floats:
     """The posterior mean of standard normal coefficients, averaged over the unknown noise."""
     left, singular, right = np.linalg.svd(design, full_matrices=False)
-    along = left.T @ target
-    noise = np.geomspace(0.01, 0.5, 40)[:, None] ** 2
+    along, noise = left.T @ target, _NOISE_SDS[:, None] ** 2
     spread = noise + singular**2
     across = (target @ target - along @ along) / noise + (len(target) - 1) * np.log(noise)
     deviance = (along**2 / spread + np.log(spread / noise)).sum(axis=1) + across[:, 0]

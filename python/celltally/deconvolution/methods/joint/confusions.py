@@ -14,7 +14,7 @@ _INSEPARABLE = -0.95
 
 def find_confusions(reference: Reference, panel: Panel) -> pd.DataFrame:
     """Per type, the one whose error most opposes its own in an even mixture."""
-    slopes = panel.markers.mean / panel.markers.mean.mean(axis=1, keepdims=True)
+    slopes = panel.mean / panel.mean.mean(axis=1, keepdims=True)
     information = (slopes.T * panel.weight) @ slopes
     covariance = np.linalg.inv(information + 1e-9 * np.diag(np.diag(information)))
     spread = np.sqrt(np.diag(covariance))

@@ -1,4 +1,4 @@
-"""90% intervals for the shares of cells, of single types and of sums."""
+"""90% intervals for the shares of cells and of RNA, of single types and of sums."""
 
 from dataclasses import dataclass
 
@@ -6,19 +6,13 @@ import numpy as np
 import pandas as pd
 
 from celltally._utils.arrays import Floats, Integers
-from celltally.results.estimates import tidy
+from celltally.results.estimates import long_table
 
-from .model import Model, runs_of, shares_of
-from .panel import Panel
-from .screening import Screened
+from .estimate import Estimate
+from .model import runs_of, shares_of
 
 _NORMAL_QUANTILE = 1.645
-# Set on cohorts of known composition, since errors that genes share leave no trace in a fit.
-_GENE_SD = 0.375  # per unit of misfit
-_DONOR_SD, _CELL_SD = 0.395, 0.5  # of a type's log scale, from one donor and from one cell
-_STRAY_SD = 0.013  # of any share, per unit of misfit
-_OTHER_STUDY = 0.55  # the misfit from which a sample plainly comes from other donors
-_MARGIN = 0.07
+_MARGIN = 0.07  # by which the logit scale is widened, so that a bound can reach zero and one
 
 
 @dataclass(frozen=True)
@@ -33,54 +27,60 @@ class Intervals:
         return self.lower[:, :n_types], self.upper[:, :n_types]
 
     def of_sums(self, samples: pd.Index, names: pd.Index) -> pd.DataFrame:
-        tables = {
-            column: pd.DataFrame(values[:, -len(names) :], samples, names)
-            for column, values in vars(self).items()
-        }
-        return tidy(**tables)
+        tables = {column: values[:, -len(names) :] for column, values in vars(self).items()}
+        return long_table(samples, names, **tables)
 
 
 def find_intervals(
-    panel: Panel, first: Screened, rna: Floats, sizes: Floats, sums: pd.DataFrame
-) -> Intervals:
+    found: Estimate, sizes: Floats, sums: pd.DataFrame
+) -> tuple[Intervals, Intervals]:
+    """Of the shares of cells, and of RNA.
+
+    Errors that genes share leave no trace in a fit, so each is a multiple of the residual error.
+    """
+    constants, misfit = found.panel.constants, found.first.fits.misfit[:, None]
     members = np.vstack([np.eye(len(sizes)), sums])
-    cells = rna / sizes
-    fraction = np.minimum(shares_of(cells) @ members.T, 1)
-    variance = np.full(fraction.shape, np.nan)
-    for rows in runs_of(np.flatnonzero(first.answered), len(panel.genes) + members.size):
-        # How each share answers a change in each type's RNA.
-        slopes = (
-            (members - fraction[rows, :, None]) / sizes / cells[rows].sum(axis=1)[:, None, None]
-        )
-        covariance = _covariance(panel, first, rna, rows)
-        variance[rows] = (slopes @ covariance * slopes).sum(axis=2)
-    stray = _STRAY_SD * (first.misfit * _foreignness(first.misfit))[:, None]
-    return Intervals(fraction, *_bounds(fraction, np.sqrt(variance.clip(0) + stray**2)))
+    rna = np.where(found.answered[:, None], found.amounts[:, :-1], np.nan)
+    # The reference's cell sizes hold for a sample that differs from it by no more than noise.
+    size_error = constants.size_error * np.minimum(misfit / (2 * constants.noise_sd), 1)
+    scale_errors = (
+        np.hypot(constants.scale_error * misfit, size_error),
+        constants.scale_error * misfit,
+    )
+    divisors = sizes, np.ones(len(sizes))
+    fractions = [np.minimum(shares_of(rna / divisor) @ members.T, 1) for divisor in divisors]
+    variances = np.full((2, *fractions[0].shape), np.nan)
+    for rows in runs_of(np.flatnonzero(found.answered), len(found.panel.rows) + members.size):
+        of_genes = _covariance(found, rows)
+        for side, (divisor, scale_error) in enumerate(zip(divisors, scale_errors, strict=True)):
+            # How each share answers a change in each type's RNA.
+            totals = (rna[rows] / divisor).sum(axis=1)[:, None, None]
+            slopes = (members - fractions[side][rows, :, None]) / divisor / totals
+            of_scale = ((scale_error * rna)[rows, None, :] * slopes) ** 2
+            variances[side, rows] = (slopes @ of_genes * slopes + of_scale).sum(axis=2)
+    sds = np.sqrt(variances.clip(0) + (constants.share_error * misfit) ** 2)
+    of_cells, of_rna = (
+        Intervals(p, *bounds_of(p, sd)) for p, sd in zip(fractions, sds, strict=True)
+    )
+    return of_cells, of_rna
 
 
-def _covariance(panel: Panel, first: Screened, rna: Floats, rows: Integers) -> Floats:
-    """Of the amounts of RNA: the markers' errors, and an error of scale for each whole type."""
-    amounts, identity = rna[rows], np.eye(rna.shape[1])
-    model = Model(panel.markers.mean, panel.weight)
-    fits = model.fit(first.samples.take(rows), amounts, max_steps=1, with_information=True)
-    information = fits.information.reshape(-1, *identity.shape)
-    totals = amounts.sum(axis=1)[:, None, None]
-    misfit = np.maximum(first.misfit[rows], 0.01)[:, None, None]
-    # No amount can be off by more than the total, which keeps the covariance of twins finite.
-    of_genes = np.linalg.inv(information / (_GENE_SD * misfit) ** 2 + identity / totals**2)
-    cells = panel.markers.cells.mean(axis=0)
-    of_scale = (_DONOR_SD * _foreignness(misfit)) ** 2 / panel.markers.donors + _CELL_SD**2 / cells
-    return of_genes + identity * of_scale * amounts[:, None, :] ** 2
-
-
-def _foreignness(misfit: Floats) -> Floats:
-    return np.minimum(misfit / _OTHER_STUDY, 1) ** 1.5
-
-
-def _bounds(fraction: Floats, sd: Floats) -> tuple[Floats, Floats]:
-    """Symmetric on a logit scale that is widened a little, so that they can reach zero and one."""
+def bounds_of(fraction: Floats, sd: Floats) -> tuple[Floats, Floats]:
+    """Symmetric on a logit scale."""
     held, rest, span = fraction + _MARGIN, 1 - fraction + _MARGIN, 1 + 2 * _MARGIN
     odds = np.exp((_NORMAL_QUANTILE * sd * span / (held * rest)).clip(max=50))
     lower = span * held / (held + rest * odds) - _MARGIN
     upper = span * held / (held + rest / odds) - _MARGIN
     return np.clip(lower, 0, fraction), np.clip(upper, fraction, 1)
+
+
+def _covariance(found: Estimate, rows: Integers) -> Floats:
+    """Of the types' amounts, from the genes' errors. The cohort does not remove those of level."""
+    first, amounts = found.first, found.amounts[rows]
+    start, identity = np.hstack([amounts, first.fits.effects[rows]]), np.eye(amounts.shape[1])
+    fits = found.model.fit(first.samples.take(rows), start, max_steps=1, with_information=True)
+    information = fits.information.reshape(-1, *identity.shape)
+    error = found.panel.constants.gene_error * first.fits.misfit[rows, None, None].clip(0.01)
+    # No amount can be off by more than the total, which keeps the covariance of twins finite.
+    totals = amounts.sum(axis=1)[:, None, None]
+    return np.linalg.inv(information / error**2 + identity / totals**2)[:, :-1, :-1]

@@ -1,4 +1,4 @@
-"""The model of the markers, and its fit to samples by the engine."""
+"""The model of a sample's genes, and its fit by the engine."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,31 +9,39 @@ from celltally import _core
 from celltally._utils.arrays import Floats, Integers
 from celltally._utils.threads import workers
 
-MIN_COHORT = 3  # samples
-FLOOR = 5e-6  # the share of the RNA that is added inside the logarithms
-_MAX_STEPS, _TOLERANCE = 200, 1e-4
+from .constants import Constants
+from .panel import Panel
+
+_MAX_STEPS, _TOLERANCE = 200, 1e-3
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Rows are samples, in the bulk's unit, with NaN where a value is missing."""
+    """Rows are samples, with NaN for what is missing or unknown."""
 
-    values: Floats  # of the markers
-    even_values: Floats
+    values: Floats  # of the model's genes
     limits: Floats  # half of one read's worth in a shallow sample, else zero
+    unexplained: Floats  # the share of unexplained RNA, where the user gives it
 
     def take(self, rows: Integers | slice) -> "Samples":
-        return Samples(self.values[rows], self.even_values[rows], self.limits[rows])
+        return Samples(self.values[rows], self.limits[rows], self.unexplained[rows])
+
+    def floors(self, amounts: Floats, constants: Constants) -> Floats:
+        """What is added to each sample's values and fit before their logarithms are compared."""
+        return np.maximum(constants.floor * amounts.sum(axis=1), self.limits)[:, None]
 
 
 @dataclass(frozen=True)
 class Model:
-    """log(bulk + floor) is Student's t around log(profiles @ amounts + floor)."""
+    """log(bulk) is Student's t around log(profiles @ amounts) + covariates @ effects."""
 
-    profiles: Floats  # markers by types
-    weight: Floats  # per marker, or samples by markers
-    floor: Floats | float = FLOOR
-    variance: Floats | float = 1.0  # of a marker's log ratio between the two protocols
+    constants: Constants
+    profiles: Floats  # genes by the types and, last, the unexplained RNA
+    covariates: Floats
+    effect_sds: Floats  # of the effects' normal priors
+    weight: Floats
+    explained_prior: float
+    variance: Floats | None = None  # per gene; by default each sample estimates one for all
 
     def fit(
         self,
@@ -45,21 +53,40 @@ class Model:
         with_information: bool = False,
         advance: Callable[[float], None] | None = None,
     ) -> _core.SampleFits:
-        """Each sample's amounts of RNA, samples by types."""
-        ones = np.ones(len(self.profiles))
+        """`start` holds each sample's amounts of RNA and then its effects."""
         return _core.fit_samples(
             np.asfortranarray(self.profiles),
-            self.floor * ones,
-            self.variance * ones,
-            np.atleast_2d(self.weight),
+            np.asfortranarray(self.covariates),
+            1 / self.effect_sds**2,
+            self.weight,
+            np.empty(0) if self.variance is None else self.variance,
+            self.constants.degrees_of_freedom,
+            self.constants.floor,
+            self.constants.noise_sd,
+            self.explained_prior,
             samples.values,
             samples.limits,
+            samples.unexplained,
             np.empty((0, 0)) if start is None else start,
             max_steps,
             tolerance,
             with_information,
             workers(advance),
         )
+
+
+def sample_model(panel: Panel, foreign: Floats) -> Model:
+    """The model of a sample on its own. `foreign` is the unexplained RNA's expected profile."""
+    constants, n_trends = panel.constants, panel.trends.shape[1]
+    sds = [constants.trend_sd] * n_trends + [constants.sharing_sd] * panel.mean.shape[1]
+    return Model(
+        constants,
+        np.column_stack([panel.mean, foreign[panel.rows]]),
+        np.column_stack([panel.trends[panel.rows], panel.sharing]),
+        np.array(sds),
+        panel.weight,
+        constants.explained_prior,
+    )
 
 
 def shares_of(amounts: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The genes that the fit listens to."""
+"""The genes that the fit uses: each type's markers, and genes that all types express evenly."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,58 +12,82 @@ from celltally._utils.errors import InputError, listing
 from celltally.deconvolution.problem import Problem
 from celltally.reference.reference import Reference
 
-from .profiles import Profiles, build_profiles
-from .weights import find_families, gene_weights
+from .constants import Constants
+from .profiles import Profiles, build_profiles, median_of
 
 MIN_GENES_PER_TYPE, _AMPLE_GENES = 6, 12
-_MIN_SHARE = 1.5e-5  # of a gene in the type where it peaks
-_MIN_WEIGHT = 0.01
-_MARKING_FOLD = 3
-_EVEN_GENES, _MIN_EVEN_SHARE = 0.15, 3e-5
-_STRAY_SHARE = 1e-5
+MARKING_FOLD = 3
+_EXPRESSED = 3e-5
+# These bound the work, and drop genes that would weigh next to nothing.
+_MOST_MARKERS, _FEWEST_EVEN_GENES, _MOST_EVEN_GENES, _LEAST_CONTRAST = 4000, 20, 300, 0.15
 _DRIVING_GENES = 20
 
 
 @dataclass(frozen=True)
 class Panel:
-    """Genes are given by their positions in the reference; tables are genes by types."""
+    """Its rows are the markers and then the even genes. A gene may be both."""
 
-    genes: Integers  # the markers: the genes that tell the types apart
-    markers: Profiles
-    weight: Floats  # per marker
-    even_genes: Integers  # those that all types express alike, and that so measure the total RNA
-    even: Floats
-    everything: Floats  # the means of all the problem's genes
-    background_total: float  # the background's sum over all expressed genes
+    constants: Constants
+    shared: Profiles  # of all the problem's genes
+    trends: Floats  # for those genes: log transcript length and log span
+    rows: Integers  # of the panel's genes among them
+    n_markers: int
+    weight: Floats
+    measured: Floats  # per type: the share of its best markers that the bulk's table holds
 
     @cached_property
-    def background(self) -> Floats:
-        """Per marker: what a type that the reference lacks is expected to express."""
-        return _background(self.markers.mean)
+    def mean(self) -> Floats:
+        """The panel's genes by types."""
+        return self.shared.mean[self.rows]
+
+    @property
+    def even(self) -> slice:
+        return slice(self.n_markers, None)
+
+    @cached_property
+    def foreign(self) -> Floats:
+        """Per shared gene: what a type that the reference lacks is expected to express.
+
+        Such a type is low where any known type is low, and like them in the even genes.
+        """
+        ranked, lowest = self.shared.ranked, self.constants.foreign_lowest
+        level = ranked[:, 0] ** lowest * median_of(ranked) ** (1 - lowest)
+        shortfall = np.log(self.mean[self.even].mean(axis=1) / level[self.rows[self.even]]).mean()
+        return self.constants.foreign_level * np.exp(shortfall) * level
+
+    @cached_property
+    def sharing(self) -> Floats:
+        """Genes by types: one where a type gives half of a marker, zero where all or none."""
+        part = self.mean[: self.n_markers] / self.mean[: self.n_markers].sum(axis=1, keepdims=True)
+        sharing = np.zeros(self.mean.shape)
+        sharing[: self.n_markers] = 4 * part * (1 - part)
+        sharing[: self.n_markers] -= sharing[: self.n_markers].mean(axis=0)
+        return sharing
 
     @cached_property
     def informs(self) -> Flags:
         """Markers by types: whether the type is among those in which the marker is high."""
-        return self.markers.mean > 0.5 * self.markers.mean.max(axis=1, keepdims=True)
+        mean = self.mean[: self.n_markers]
+        return mean > 0.5 * mean.max(axis=1, keepdims=True)
 
     @cached_property
     def marks(self) -> Flags:
         """Markers by types: whether it is high in the type, and far above half of the types."""
-        mean = self.markers.mean
-        middle = np.sort(mean, axis=1)[:, [(mean.shape[1] - 1) // 2]]
-        return self.informs & (mean > _MARKING_FOLD * middle)
+        ranked = self.shared.ranked[self.rows[: self.n_markers]]
+        middle = ranked[:, [(ranked.shape[1] - 1) // 2]]
+        return self.informs & (self.mean[: self.n_markers] > MARKING_FOLD * middle)
 
     def driving_genes(self, reference: Reference) -> pd.DataFrame:
         """Each type's weightiest markers, with their fold over the highest other type."""
         parts = []
         for code, name in enumerate(reference.cell_types):
             rows = np.flatnonzero(self.informs[:, code])
-            mean = self.markers.mean[rows]
+            mean = self.mean[rows]
             weight = self.weight[rows] * (mean[:, code] / mean.sum(axis=1)) ** 2
             best = np.argsort(-weight, kind="stable")[:_DRIVING_GENES]
             table = {
                 "cell_type": name,
-                "gene": reference.genes[self.genes[rows[best]]],
+                "gene": reference.genes[self.shared.genes[self.rows[rows[best]]]],
                 "weight": weight[best] / weight.sum(),
                 "fold": mean[best, code] / np.delete(mean[best], code, axis=1).max(axis=1),
             }
@@ -71,47 +95,87 @@ class Panel:
         return pd.concat(parts, ignore_index=True)
 
 
-def choose_panel(problem: Problem) -> Panel:
-    moments = problem.reference.moments
-    profiles = build_profiles(moments, problem.genes)
-    rows = np.flatnonzero(profiles.mean.max(axis=1) > _MIN_SHARE)
-    _check_counts(problem, np.full(len(moments.cell_types), len(rows)))
-    usable, genes = profiles.take(rows), problem.genes[rows]
-    families = find_families(usable, are_cells=moments.kind != "profiles")
-    usable = usable.less_shrunken(families[1])
-    weight = gene_weights(usable, families)
-    markers, even = np.flatnonzero(weight > _MIN_WEIGHT), _even_genes(usable)
+def choose_panel(problem: Problem, constants: Constants) -> Panel:
+    reference = problem.reference
+    whole = build_profiles(reference.moments, np.flatnonzero(reference.usable_genes), constants)
+    scores = _marker_scores(whole, constants)
+    rows = np.flatnonzero(np.isin(whole.genes, problem.genes))
+    shared = whole.take(rows)
+    markers, weight = _markers(shared, scores[rows], constants)
+    even = _even_genes(shared, constants)
+    trends = problem.log_lengths
     panel = Panel(
-        genes=genes[markers],
-        markers=usable.take(markers),
-        weight=weight[markers],
-        even_genes=genes[even],
-        even=usable.counted[even],
-        everything=profiles.mean,
-        background_total=_background(usable.mean).sum(),
+        constants=constants,
+        shared=shared,
+        trends=trends - trends[even].mean(axis=0),
+        rows=np.append(markers, even),
+        n_markers=len(markers),
+        weight=np.append(
+            weight, np.full(len(even), constants.even_weight * weight.sum() / len(even))
+        ),
+        measured=_measured_markers(
+            whole, scores, np.isin(whole.genes, problem.positions), constants
+        ),
     )
-    counts = panel.marks.sum(axis=0)
-    _check_counts(problem, counts)
-    if len(scant := moments.cell_types[counts < _AMPLE_GENES]):
-        warn(f"{listing(scant)}: under {_AMPLE_GENES} informative genes, so the estimate is rough")
+    _check_counts(problem, panel.marks.sum(axis=0))
     return panel
 
 
-def _background(mean: Floats) -> Floats:
-    return mean.min(axis=1) + _STRAY_SHARE
+def _marker_scores(profiles: Profiles, constants: Constants) -> Floats:
+    """High for a well counted gene that sets some types cleanly above the rest."""
+    ranked = profiles.ranked
+    most_marked = np.clip(int(constants.marked_types * ranked.shape[1]), 1, ranked.shape[1] - 1)
+    highest = ranked[:, -most_marked - 1 :]
+    contrast = 1 - (highest[:, :-1] / highest[:, 1:]).min(axis=1)
+    level = ranked[:, -1] / (ranked[:, -1] + constants.ample_level)
+    score = (contrast > _LEAST_CONTRAST) * contrast**constants.contrast_power * level
+    return score / (1 + constants.sampling_penalty * profiles.peak_variance)
 
 
-def _even_genes(profiles: Profiles) -> Integers:
-    # The shrunken means would make a thinly counted gene look even when it is not.
-    evenness = profiles.counted.min(axis=1) / profiles.counted.max(axis=1).clip(_MIN_SHARE)
-    even = evenness >= np.quantile(evenness, 1 - _EVEN_GENES)
-    return np.flatnonzero(even & (profiles.mean.mean(axis=1) > _MIN_EVEN_SHARE))
+def _best_by_type(types: Integers, scores: Floats, count: int) -> Integers:
+    """The genes that are among the `count` best of the type in which they peak."""
+    order = np.argsort(2 * types - scores)  # scores are from zero to one
+    rank = np.arange(len(order)) - np.searchsorted(types[order], types[order])
+    return np.sort(order[(rank < count) & (scores[order] > 0)])
+
+
+def _markers(profiles: Profiles, scores: Floats, constants: Constants) -> tuple[Integers, Floats]:
+    """The markers and their weights. A type's markers err together, so their sum is capped."""
+    types, n_types = profiles.mean.argmax(axis=1), profiles.mean.shape[1]
+    count = min(constants.markers_per_type, max(_MOST_MARKERS // n_types, _AMPLE_GENES))
+    rows = _best_by_type(types, scores, count)
+    totals = np.bincount(types[rows], scores[rows], n_types)
+    return rows, scores[rows] / (1 + totals[types[rows]] / constants.type_weight)
+
+
+def _even_genes(profiles: Profiles, constants: Constants) -> Integers:
+    expressed = profiles.mean.mean(axis=1) > _EXPRESSED
+    count = max(int(constants.even_genes * expressed.sum()), _FEWEST_EVEN_GENES)
+    even = np.lexsort((-profiles.evenness, ~expressed))[:count]
+    return even[:: -(-len(even) // _MOST_EVEN_GENES)]
+
+
+def _measured_markers(
+    whole: Profiles, scores: Floats, is_matched: Flags, constants: Constants
+) -> Floats:
+    """Relative to the even genes. Tables often leave out the genes that no sample expresses."""
+    types, n_types = whole.mean.argmax(axis=1), whole.mean.shape[1]
+    best = _best_by_type(types, scores, _DRIVING_GENES)
+    expected = np.bincount(types[best], minlength=n_types)
+    expected = expected * is_matched[_even_genes(whole, constants)].mean()
+    return np.minimum((np.bincount(types[best], is_matched[best], n_types) + 1) / (expected + 1), 1)
 
 
 def _check_counts(problem: Problem, informative: Integers) -> None:
-    if len(starved := problem.reference.cell_types[informative < MIN_GENES_PER_TYPE]):
+    types = problem.reference.cell_types
+    if len(starved := types[informative < MIN_GENES_PER_TYPE]):
         raise InputError(
             f"too few informative genes for {listing(starved)} (under {MIN_GENES_PER_TYPE}) among "
             f"the {len(problem.genes):,} that both inputs have; give more genes, or see "
             "`merge_types` and `drop_types`"
+        )
+    if len(scant := types[informative < _AMPLE_GENES]):
+        warn(
+            f"{listing(scant)}: under {_AMPLE_GENES} informative genes, so the estimate is rough",
+            "few_markers",
         )

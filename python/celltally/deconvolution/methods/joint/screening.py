@@ -1,112 +1,94 @@
-"""The first fit, of each sample alone, and the verdict on whether it can be trusted."""
+"""The fit of each sample on its own, and the verdict on whether it can be trusted."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from celltally import _core
-from celltally._utils.arrays import Flags, Floats
-from celltally._utils.decisions import warn
-from celltally._utils.errors import listing
+from celltally._utils.arrays import Flags, Floats, Integers
 from celltally._utils.progress import progress
 from celltally._utils.threads import workers
-from celltally.deconvolution.methods.base import FEW_GENES, POOR_FIT
 from celltally.deconvolution.problem import Problem
 
-from .model import MIN_COHORT, Model, Samples, shares_of
+from .model import Model, Samples, runs_of, shares_of
 from .panel import MIN_GENES_PER_TYPE, Panel
 
-_SOUND_MISFIT = 0.8  # a sample that fits better than this is never refused
-_DOUBTFUL_MARGIN = 0.07
-_ROUGH_TOLERANCE = 2e-3  # enough for a fit that later ones start from
+_UNIT_SLOPE = 1.0  # read counts and TPM differ by this slope, so it is the prior's sd
+_HALF = 0.5
+_FOREIGN_ALLOWANCE = 0.3  # by which the limit of the sd falls in a wholly unexplained sample
 
 
 @dataclass(frozen=True)
 class Screened:
     """One row per sample."""
 
-    samples: Samples
-    amounts: Floats  # of each type's RNA, in the bulk's unit
-    misfit: Floats
-    correlation: Floats  # between the logarithms of the markers and their fit
-    background: Floats  # the share of the amounts that the background takes when it may
-    status: Any
-    accepted: Flags
-    answered: Flags  # accepted, or fitted all the same because the user insists
+    samples: Samples  # of the panel's genes, without their trends
+    slopes: Floats  # of the trends that were removed
+    fits: _core.SampleFits
+    lacks_genes: Flags
+    is_other_tissue: Flags
+
+    @property
+    def accepted(self) -> Flags:
+        return ~self.lacks_genes & ~self.is_other_tissue
 
 
-def screen_samples(
-    problem: Problem, panel: Panel, batches: pd.Series | None, force: bool
-) -> Screened:
-    values = problem.expression(panel.genes)
-    gappy = _lacks_markers(panel, values)
-    if batches is not None:
-        _hide_uncounted(panel, values, batches)
-    limits = _core.detection_limits(values, workers())
-    samples = Samples(values, problem.expression(panel.even_genes), limits)
-    plain = Model(panel.markers.mean, panel.weight)
-    widened = Model(np.column_stack([panel.markers.mean, panel.background]), panel.weight)
-    with progress("screening the samples", 2 * len(values)) as advance:
-        first = plain.fit(samples, tolerance=_ROUGH_TOLERANCE, advance=advance)
-        start = np.pad(first.amounts, ((0, 0), (0, 1)))
-        second = widened.fit(samples, start, tolerance=_ROUGH_TOLERANCE, advance=advance)
-
-    fitted = first.amounts.sum(axis=1) > 0
-    starved = ~fitted | gappy
-    margin = _margin(first.misfit, first.correlation)
-    status = np.select([starved, margin < 0], [FEW_GENES, POOR_FIT], "ok")
-    _warn_of_refusals(problem, status, force)
-    background, accepted = shares_of(second.amounts)[:, -1], status == "ok"
-    if len(doubtful := problem.samples[accepted & (margin < _DOUBTFUL_MARGIN)]):
-        warn(f"distrust the fractions of {listing(doubtful)}: the reference barely fits")
-    answered = fitted if force else accepted
+def screen_samples(problem: Problem, panel: Panel, model: Model, unexplained: Floats) -> Screened:
+    """`unexplained` is each sample's known share of unexplained RNA, or NaN."""
+    genes, rows = np.unique(panel.rows, return_inverse=True)
+    values = np.empty((len(unexplained), len(rows)))
+    slopes = np.empty((len(values), panel.trends.shape[1]))
+    with progress("fitting each sample", len(values)) as advance:
+        for run in runs_of(np.arange(len(values)), len(rows)):
+            raw = problem.expression(panel.shared.genes[genes], run)[:, rows]
+            slopes[run] = find_slopes(panel, raw)
+            values[run] = raw * np.exp(slopes[run] @ -panel.trends[panel.rows].T)
+        samples = Samples(values, _core.detection_limits(values, workers()), unexplained)
+        fits = model.fit(samples, advance=advance)
+    fitted = fits.amounts[:, :-1].sum(axis=1) > 0
+    lacks_genes = ~fitted | _lacks_markers(panel, values)
     return Screened(
-        samples,
-        first.amounts,
-        first.misfit,
-        first.correlation,
-        background,
-        status,
-        accepted,
-        answered,
+        samples, slopes, fits, lacks_genes, ~lacks_genes & _is_other_tissue(panel, fits)
     )
 
 
-def _margin(misfit: Floats, correlation: Floats) -> Floats:
-    """Negative for another tissue. Misfit alone would pass a shallow one and refuse a noisy one."""
-    return np.where(misfit > _SOUND_MISFIT, correlation - (0.25 + 0.17 * misfit), np.inf)
+def find_slopes(panel: Panel, values: Floats) -> Floats:
+    """Each sample's trend in length and span, over the even genes, which no mixture changes."""
+    even = np.ascontiguousarray(values[:, panel.even])
+    trends = panel.trends[panel.rows[panel.even]]
+    model = Model(
+        panel.constants,
+        panel.mean[panel.even].mean(axis=1, keepdims=True),
+        trends,
+        np.full(trends.shape[1], _UNIT_SLOPE),
+        np.ones(len(trends)),
+        explained_prior=0,
+    )
+    limits = _core.detection_limits(even, workers())
+    return model.fit(Samples(even, limits, np.full(len(even), np.nan))).effects
 
 
-def _hide_uncounted(panel: Panel, values: Floats, batches: pd.Series) -> None:
-    """Take a marker that is zero throughout a batch as missing: it was likely never counted.
+def even_residuals(panel: Panel, first: Screened, rows: Integers) -> Floats:
+    """Per sample, how the even genes depart from the reference: the mark of its protocol."""
+    samples, amounts = first.samples.take(rows), first.fits.amounts[rows]
+    even, floors = panel.mean[panel.even], samples.floors(amounts, panel.constants)
+    fitted = amounts @ np.column_stack([even, even.mean(axis=1)]).T
+    residuals = np.log((samples.values[:, panel.even] + floors) / (fitted + floors))
+    is_known = ~np.isnan(residuals)
+    level = residuals.sum(axis=1, where=is_known) / is_known.sum(axis=1).clip(1)
+    return np.where(is_known, residuals - level[:, None], 0)
 
-    Where that holds for most of a type's markers, the type is absent and the zeros say so.
-    """
-    top, positive = panel.markers.mean.argmax(axis=1), values > 0
-    for rows in batches.groupby(batches.to_numpy()).indices.values():
-        if len(rows) >= MIN_COHORT:
-            silent = ~positive[rows].any(axis=0)
-            absent = 2 * np.bincount(top, panel.weight * silent) > np.bincount(top, panel.weight)
-            values[np.ix_(rows, silent & ~absent[top])] = np.nan
+
+def _is_other_tissue(panel: Panel, fits: _core.SampleFits) -> Flags:
+    """The markers are out of proportion and faint, or the bulk's table hardly holds them."""
+    limit = panel.constants.other_tissue_sd
+    fits_badly = fits.sd > limit * (1 - _FOREIGN_ALLOWANCE * shares_of(fits.amounts)[:, -1])
+    is_unseen = shares_of(fits.amounts[:, :-1]) @ panel.measured < _HALF
+    return fits_badly | (is_unseen & (fits.sd > _HALF * limit))
 
 
 def _lacks_markers(panel: Panel, values: Floats) -> Flags:
     lacks = np.isnan(values.sum(axis=1))
-    present = ~np.isnan(values[lacks])
+    present = ~np.isnan(values[lacks, : panel.n_markers])
     lacks[lacks.copy()] = (present @ panel.marks.astype(float) < MIN_GENES_PER_TYPE).any(axis=1)
     return lacks
-
-
-def _warn_of_refusals(problem: Problem, status: Any, force: bool) -> None:
-    reasons = {
-        POOR_FIT: "no mixture of the reference's types fits, as with another tissue",
-        FEW_GENES: "too few informative genes have a value",
-    }
-    for verdict, reason in reasons.items():
-        if len(names := problem.samples[status == verdict]):
-            if force:
-                warn(f"distrust the fractions of {listing(names)}: {reason}")
-            else:
-                warn(f"no fractions for {listing(names)}: {reason}; `force` gives them anyway")

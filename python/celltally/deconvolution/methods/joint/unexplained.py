@@ -1,54 +1,102 @@
-"""The RNA that no mixture of the reference's types accounts for."""
+"""The RNA that the reference's types do not account for: its share, its genes, and the statuses."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from celltally import _core
 from celltally._utils.arrays import Floats
-from celltally._utils.progress import progress
-from celltally._utils.threads import workers
+from celltally._utils.decisions import warn
+from celltally._utils.errors import listing
+from celltally.deconvolution.methods.base import FEW_GENES, LARGELY_UNEXPLAINED, POOR_FIT
 from celltally.deconvolution.problem import Problem
 
-from .panel import Panel
-from .screening import Screened
+from .estimate import Estimate
+from .excess import LISTED_GENES
+from .intervals import bounds_of
+from .model import shares_of
+from .panel import MARKING_FOLD
 
-_PROTOCOL_FOLD = 6  # how far above its fit the protocols' bias can put a gene
-_FAINT_SHARE = 2e-6
-_LISTED_GENES = 5
+_PROFILED_SAMPLES = 64
+_NOTABLE_SHARE = 0.1  # a cohort with less in every sample shows too little of the foreign profile
 
 
-def find_unexplained(
-    problem: Problem, panel: Panel, first: Screened
-) -> tuple[Floats, pd.DataFrame]:
-    """Each sample's unexplained share, and the genes that hold most of it.
+@dataclass(frozen=True)
+class Unexplained:
+    status: Any  # per sample
+    columns: dict[str, Floats]  # the share and its bounds
+    tables: dict[str, pd.DataFrame]
 
-    It has two parts: genes far above their fit, and a diffuse background under all the markers.
-    """
-    ceilings = np.asfortranarray(_PROTOCOL_FOLD * (panel.everything + _FAINT_SHARE))
-    allowances = _PROTOCOL_FOLD * first.samples.limits
-    with progress("looking for unexplained RNA", len(allowances)) as advance:
-        parts = [
-            _core.find_excess(
-                ceilings,
-                first.amounts[rows],
-                allowances[rows],
-                values,
-                _LISTED_GENES,
-                workers(advance),
-            )
-            for rows, values in problem.chunks(problem.genes)
-        ]
-    excess = np.concatenate([part.share for part in parts])
-    background = first.background * panel.background_total
-    # Squared, since the protocols' bias alone lets the background take a little.
-    diffuse = (background / (background + 1 - first.background)) ** 2
 
-    genes = np.concatenate([part.genes for part in parts]).ravel()
-    shares = np.concatenate([part.gene_shares for part in parts]).ravel()
-    listed = shares > 0
-    table = {
-        "sample": np.repeat(problem.samples, _LISTED_GENES)[listed],
-        "gene": problem.reference.genes[problem.genes[genes[listed]]],
-        "share": shares[listed],
+def find_unexplained(problem: Problem, found: Estimate) -> Unexplained:
+    """The model's share, and the RNA of genes that lie too far above their fit to be its noise."""
+    first, constants = found.first, found.panel.constants
+    outlying = found.excess.outlying
+    known = first.samples.unexplained
+    share = np.where(known >= 0, known, outlying + (1 - outlying) * shares_of(found.amounts)[:, -1])
+    share[first.lacks_genes & ~found.answered] = np.nan
+    sd = constants.unexplained_error * first.fits.misfit * (1 + 4 * share * (1 - share))
+    lower, upper = bounds_of(share, np.where(known >= 0, 0, sd))
+    status = np.select(
+        [first.lacks_genes, first.is_other_tissue, share > constants.largely_unexplained],
+        [FEW_GENES, POOR_FIT, LARGELY_UNEXPLAINED],
+        "ok",
+    )
+    tables = {"unexplained_genes": found.excess.genes}
+    if first.accepted.sum() > 1 and share[first.accepted].max() > _NOTABLE_SHARE:
+        tables["unexplained_profile"] = _foreign_profile(problem, found, share)
+    columns = {"unexplained": share, "unexplained_lower": lower, "unexplained_upper": upper}
+    return Unexplained(status, columns, tables)
+
+
+def warn_of_statuses(
+    problem: Problem, status: Any, unexplained: Unexplained, *, keeps_fractions: bool
+) -> None:
+    reasons = {
+        POOR_FIT: ("wrong_tissue", "the reference's markers do not fit, as with another tissue"),
+        FEW_GENES: ("few_genes", "too few informative genes have a value"),
     }
-    return excess + (1 - excess) * diffuse, pd.DataFrame(table)
+    for verdict, (kind, reason) in reasons.items():
+        if len(names := problem.samples[status == verdict]):
+            if keeps_fractions:
+                warn(f"distrust the fractions of {listing(names)}: {reason}", kind)
+            else:
+                warn(
+                    f"no fractions for {listing(names)}: {reason}; `force` gives them anyway", kind
+                )
+    if len(names := problem.samples[status == LARGELY_UNEXPLAINED]):
+        table = unexplained.tables["unexplained_genes"]
+        counts = table["gene"][table["sample"].isin(names)].value_counts(sort=False)
+        genes = counts.sort_values(ascending=False, kind="stable").index[:LISTED_GENES]
+        share = np.median(unexplained.columns["unexplained"][status == LARGELY_UNEXPLAINED])
+        warn(
+            f"about {share:.0%} of the RNA in {listing(names)} is from cells that the reference "
+            f"lacks{', marked by ' + ', '.join(genes) if len(genes) else ''}; the fractions are "
+            "shares of the rest",
+            "largely_unexplained",
+            genes=list(genes),
+        )
+
+
+def _foreign_profile(problem: Problem, found: Estimate, share: Floats) -> pd.DataFrame:
+    """Each gene regressed on its explained part and the unexplained share, across samples.
+
+    The first coefficient is the gene's bias, which one sample's worth of prior holds near one.
+    """
+    panel, first = found.panel, found.first
+    rows = np.flatnonzero(first.accepted)
+    rows = rows[np.lexsort((first.fits.misfit[rows], -share[rows]))]
+    rows = rows[:: -(-len(rows) // _PROFILED_SAMPLES)]
+    values = problem.expression(problem.genes, rows) * np.exp(first.slopes[rows] @ -panel.trends.T)
+    is_known, values, u = ~np.isnan(values), shares_of(np.nan_to_num(values)), share[rows]
+    explained = shares_of(found.amounts[rows, :-1] @ panel.shared.mean.T) * (1 - u)[:, None]
+    rest, explained = (values - explained) * is_known, explained * is_known
+    squares = (explained**2).sum(axis=0) * (1 + 1 / len(rows)) + 1e-300
+    cross = u @ explained
+    level = u @ rest - cross * (explained * rest).sum(axis=0) / squares
+    level = shares_of((level / (u**2 @ is_known - cross**2 / squares + 1e-300)).clip(0))
+    fold = level / (panel.shared.ranked[:, -1] + MARKING_FOLD * panel.constants.floor)
+    table = {"gene": problem.reference.genes[problem.genes], "share": level, "fold": fold}
+    ordered = pd.DataFrame(table).sort_values(["fold", "gene"], ascending=[False, True])
+    return ordered[ordered["share"] > 0].reset_index(drop=True)
