@@ -95,7 +95,8 @@ def _in_order(client: Any, jobs: Iterable[Callable[[], _Result]]) -> Iterator[_R
             running.popleft()
             yield result
     finally:
-        client.cancel(list(running))
+        if client.status == "running":  # after an error, this may come once it is closed
+            client.cancel(list(running))
 
 
 def _recorded(job: Callable[[], Moments]) -> tuple[Moments, Record]:
