@@ -13,8 +13,11 @@ from scipy import stats
 import celltally as ct
 from celltally._utils.decisions import recording
 from celltally.deconvolution.preparation import prepare
+from celltally.genes.catalog import load_catalog, recognize
+from celltally.genes.identifiers import Identifiers
+from celltally.io.tables.lengths import transcript_lengths
 
-KINDS = {"not_linear", "padding", "offset", "square_root"}
+KINDS = {"not_linear", "padding", "offset", "square_root", "mixed_units"}
 CHANGES = {
     "root": lambda tpm: 3 * np.sqrt(tpm),
     "cube root": np.cbrt,
@@ -150,3 +153,39 @@ def test_no_public_cohort_is_taken_for_a_fault_even_against_another_tissue(share
         )
         for reference in (pbmc, nuclei):
             assert findings(bulk, reference) == expected, path
+
+
+@pytest.mark.parametrize("method", ["joint", "nnls"])
+@pytest.mark.parametrize("unit", [None, "reads", "tpm"])
+def test_columns_in_different_units(table, pbmc, method, unit):
+    counts = table("bulk/finotello/counts.tsv.gz").iloc[:, :5]
+    lengths = pd.Series(transcript_lengths(counts.iloc[:, :0]), counts.index).dropna()
+    counts = counts.loc[lengths.index]
+    mixed = counts.iloc[:, :2].join(counts.iloc[:, 2:].div(lengths, axis=0))
+    found = quietly(mixed, pbmc, method=method, unit=unit).fractions
+    assert_allclose(found, quietly(counts, pbmc, method=method).fractions, atol=0.005)
+
+
+@pytest.mark.parametrize("method", ["joint", "nnls"])
+def test_salmons_tpm_of_a_three_prime_library(table, pbmc, tmp_path, method):
+    umis = table("bulk/mix_kang/counts.tsv.gz").iloc[:, :2]
+    lengths = np.nan_to_num(transcript_lengths(umis.iloc[:, :0]), nan=2500)
+    for name, reads in umis.items():
+        columns = {"Length": lengths, "TPM": 100 * reads / lengths, "NumReads": reads}
+        pd.DataFrame(columns).to_csv(tmp_path / f"{name}.sf", sep="\t")
+    expected = quietly(umis, pbmc, method=method, unit="umi").fractions
+    assert_allclose(quietly(tmp_path, pbmc, method=method).fractions, expected, atol=0.005)
+    with pytest.warns(ct.CelltallyWarning, match="3' library"):
+        prepare(tmp_path, pbmc, unit="tpm")
+
+
+def test_the_unit_is_inferred_across_species(table, pbmc):
+    counts = table("bulk/finotello/counts.tsv.gz").iloc[:, :2]
+    mouse = recognize(Identifiers(counts.iloc[:, :0])).orthologs(load_catalog("mouse")).symbols
+    names = pd.Series(mouse.to_pylist(), counts.index).dropna().drop_duplicates(keep=False)
+    counts = counts.loc[names.index].set_axis(names)
+    expected = quietly(counts, pbmc, unit="reads", method="nnls").fractions
+    for orthologs in (None, names):
+        result = quietly(counts, pbmc, orthologs=orthologs, method="nnls")
+        assert result.run["settings"]["unit"] == "reads"
+        assert_allclose(result.fractions, expected, atol=0.01)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import celltally as ct
 from celltally._utils.decisions import recording
-from celltally.deconvolution.units import length_factors
+from celltally.deconvolution.units import find_lengths, length_factors
 from celltally.genes.matching import match_genes
 from celltally.io.bulk.reader import read_bulk
 
@@ -65,10 +65,9 @@ def test_a_full_length_reference_is_the_mirror_case(
 ):
     bulk = read_bulk(reads if is_reads else toy.bulk)
     profiles = toy_reference.pooled.mean.T * lengths.to_numpy()[:, None]
+    found = find_lengths(bulk, positions := np.arange(500), bulk.genes, lengths)
     factors, used, _ = length_factors(
-        *(bulk, np.arange(500), bulk.genes, profiles / profiles.sum(axis=0), "reads"),
-        unit=None,
-        gene_lengths=lengths,
+        bulk, positions, found, profiles / profiles.sum(axis=0), "reads", unit=None
     )
     assert used == unit
     assert_allclose(factors, 1 if is_reads else lengths / lengths.median())
@@ -140,7 +139,8 @@ def test_real_units_are_inferred(public_bulk, public_reference, name, reference,
     genes, profiles = reference.moments.genes, reference.pooled.mean.T / reference.sizes
     with recording(silent=True) as record:
         positions = match_genes(bulk.genes, genes)
-        assert length_factors(bulk, positions, genes, profiles, "umi", unit=None)[1] == unit
+        found = find_lengths(bulk, positions, genes)
+        assert length_factors(bulk, positions, found, profiles, "umi", unit=None)[1] == unit
     assert any(line.startswith("took the bulk as") for line in record.decisions)
 
 

@@ -132,7 +132,7 @@ def test_another_species_gives_the_same_fractions_through_orthologs(toy, toy_ref
     foreign = toy.bulk.set_axis(list(orthologs))
     result = ct.deconvolve(foreign, toy_reference, unit="tpm", orthologs=orthologs)
     assert_allclose(result.fractions, ct.deconvolve(toy.bulk, toy_reference, unit="tpm").fractions)
-    with pytest.raises(ct.InputError, match=r"across species.*give `unit`"):
+    with pytest.raises(ct.InputError, match=r"no lengths are known.*give `unit`"):
         ct.deconvolve(foreign, toy_reference, orthologs=orthologs)
     with pytest.raises(ct.InputError, match="`orthologs` pairs none"):
         ct.deconvolve(foreign, toy_reference, unit="tpm", orthologs={"a": "b"})

@@ -23,6 +23,7 @@ _LOW_COUNT, _LOW_SHARE, _ZEROS_PER_LOW_VALUE = 4, 0.03, 3
 _WIDEST_QUARTILES = 8  # protocols differ by a factor of about two in each gene, either way
 _MARKERS = 50  # per type, to tell whether it is absent
 _MARKER_FOLD = 10
+_LEAST_CHANCE = 0.2  # that a zero was filled in; losing a true one does less harm than keeping it
 
 
 def without_padding(problem: Problem, profiles: Floats) -> Problem:
@@ -96,7 +97,7 @@ def _without_padded_values(problem: Problem, profiles: Floats) -> Problem:
 
 
 def common_genes(problem: Problem, profiles: Floats) -> Integers:
-    """The shared genes whose lowest type is highest."""
+    """The shared genes that every type expresses well: those whose lowest type is highest."""
     by_type = np.ascontiguousarray(profiles.T)
     lowest, highest = by_type.min(axis=0)[problem.genes], by_type.max(axis=0)[problem.genes]
     even = np.flatnonzero(_WIDEST_FOLD * lowest > highest)
@@ -146,6 +147,7 @@ class _Markers:
         self.profiles = profiles
         second, first = np.sort(profiles, axis=1)[:, -2:].T
         folds = first / (second + np.median(first) + np.finfo(float).tiny)
+        self.by_level = np.array_split(np.argsort(first), max(len(first) // _COMMON_GENES, 1))
         tops = profiles.argmax(axis=1)
         order = np.argsort(-folds, kind="stable")[: np.count_nonzero(folds)]
         self.genes = [order[tops[order] == kind][:_MARKERS] for kind in range(profiles.shape[1])]
@@ -168,4 +170,8 @@ class _Markers:
         absent, present = (
             self.profiles[:, of].max(axis=1, initial=0) for of in (is_absent, ~is_absent)
         )
-        return is_zero & (absent <= _MARKER_FOLD * present)
+        # Among genes so low that most zeros would be there without padding, the zeros stay too.
+        is_likely = np.empty(len(is_zero), bool)
+        for genes in self.by_level:
+            is_likely[genes] = share >= _LEAST_CHANCE * is_zero[genes].mean()
+        return is_zero & is_likely & (absent <= _MARKER_FOLD * present)

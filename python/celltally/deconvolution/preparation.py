@@ -19,10 +19,11 @@ from celltally.reference.reference import Reference
 from celltally.reference.weak_types import warn_of_weak_types
 
 from .linearity import without_nonlinear_samples
+from .mixed_units import in_one_unit
 from .padding import without_padding
 from .problem import Problem, named_genes
 from .rescaling import without_offset, without_square_root
-from .units import length_factors
+from .units import find_lengths, length_factors
 
 
 def prepare(
@@ -69,14 +70,11 @@ def prepare(
         return problem
     profiles = reference.pooled.mean.T / reference.sizes
     problem = without_nonlinear_samples(without_padding(problem, profiles), profiles, force=force)
-    if pairs is not None and not (unit := unit or bulk.unit):
-        raise InputError(
-            "across species the bulk's unit cannot be inferred; give `unit` (tpm, reads or umi)"
-        )
+    found = find_lengths(problem.bulk, problem.positions, known, lengths)
+    problem = in_one_unit(problem, profiles, found.lengths)
     correction = length_factors(
-        *(problem.bulk, problem.positions, known, profiles, reference.unit),
+        *(problem.bulk, problem.positions, found, profiles, reference.unit),
         unit=unit,
-        gene_lengths=lengths,
         is_start=fits_trend,
     )
     return replace(problem, **correction._asdict())

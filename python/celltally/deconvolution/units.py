@@ -20,6 +20,8 @@ _LONGEST_MEDIAN = 12_000  # transcripts have about 2,500 bases; with introns, ab
 # line is drawn between them leans on what else is known.
 _READS_ABOVE = {"a counter's file": 0.3, "counts": 0.45, "other values": 0.55}
 _CLEARLY_FLAT, _CLEARLY_STEEP = 0.25, 0.75
+_DIVIDED_BELOW = -0.5  # halfway to 3' counts that were divided by length, as salmon's TPM is
+_OWN_SLOPE_OF_UMIS = -0.25  # or steeper, in nearly any tissue: abundant transcripts are short
 _FULL_LENGTH_SLOPE = 0.75  # a full-length reference's own, which hides as much of the bulk's
 _CLOSE_CALL, _LARGEST_ERROR = 0.07, 0.15
 
@@ -30,15 +32,19 @@ class LengthCorrection(NamedTuple):
     lengths: Floats | None  # per row, NaN where unknown
 
 
+class FoundLengths(NamedTuple):
+    lengths: Floats | None  # per row of the bulk, NaN where unknown; None if most are
+    origin: str
+
+
 def length_factors(
     bulk: Bulk,
     positions: Integers,
-    reference_genes: pd.DataFrame,
+    found: FoundLengths,
     profiles: Floats,
     reference_unit: str,
     *,
     unit: str | None,
-    gene_lengths: Any = None,
     is_start: bool = False,
 ) -> LengthCorrection:
     """What makes the bulk comparable with the reference, and the unit that was used.
@@ -46,24 +52,32 @@ def length_factors(
     Args:
         bulk: The samples.
         positions: Each row's gene in the reference, or -1.
-        reference_genes: The reference's identifiers.
+        found: The lengths of the bulk's genes.
         profiles: Its genes by cell types, as shares of each type's RNA.
         reference_unit: "reads" if its counts grow with length, else "umi".
         unit: The bulk's declared unit. If None, it is inferred.
-        gene_lengths: A table, Series or GTF, in place of the file's own or the bundled lengths.
         is_start: The method fits each sample's own trend, so a wrong unit needs no warning.
     """
-    lengths, origin = _find_lengths(bulk, positions, reference_genes, gene_lengths)
+    lengths, origin = found
     trend = None if lengths is None else length_trend(bulk, positions, lengths, profiles)
     if trend and reference_unit == "reads":
         trend = replace(trend, slope=trend.slope + _FULL_LENGTH_SLOPE)
+    is_declared = unit is not None
     if unit is None and bulk.unit != "tpm":
         unit = _infer_unit(bulk, trend, has_lengths=lengths is not None, is_start=is_start)
     else:
         unit = unit or "tpm"
-        _check_unit(unit, None if is_start else trend)
+        _check_unit(unit, None if is_start else trend, is_declared=is_declared)
 
     power = (reference_unit == "reads") - (unit == "reads")
+    if unit == "tpm" and not is_declared and trend and _falls_with_length(trend):
+        power += 1
+        note(
+            f"the bulk falls with gene length (slope {trend.slope:.2f}), as the TPM of a 3' "
+            "library does, whose counts should not have been divided by length",
+            "three_prime",
+            slope=trend.slope,
+        )
     if power == 0:
         return LengthCorrection(np.ones(len(positions)), unit, lengths)
     if lengths is None:
@@ -86,10 +100,10 @@ def length_factors(
     return LengthCorrection(np.nan_to_num(lengths / typical, nan=1.0) ** power, unit, lengths)
 
 
-def _find_lengths(
-    bulk: Bulk, positions: Integers, reference_genes: pd.DataFrame, gene_lengths: Any
-) -> tuple[Floats | None, str]:
-    """A length for most rows, and where the lengths are from."""
+def find_lengths(
+    bulk: Bulk, positions: Integers, reference_genes: pd.DataFrame, gene_lengths: Any = None
+) -> FoundLengths:
+    """A length for most rows: from the user's table or GTF, else the file's own, else bundled."""
 
     def is_enough(lengths: Floats) -> bool:
         return bool(np.isfinite(lengths[positions >= 0]).mean() >= _LEAST_KNOWN)
@@ -99,7 +113,7 @@ def _find_lengths(
 
     if gene_lengths is None and bulk.lengths is not None and is_enough(bulk.lengths):
         if not are_spans(bulk.lengths):
-            return bulk.lengths, "its own gene lengths"
+            return FoundLengths(bulk.lengths, "its own gene lengths")
         note(
             f"ignored the lengths in {bulk.name}: they are so long that they include introns",
             "ignored_lengths",
@@ -108,7 +122,9 @@ def _find_lengths(
     if not is_enough(lengths):  # the reference may have the identifiers that the bulk lacks
         lengths = np.append(transcript_lengths(reference_genes, gene_lengths), np.nan)[positions]
     if is_bundled(gene_lengths):
-        return lengths if is_enough(lengths) else None, "the bundled transcript lengths"
+        return FoundLengths(
+            lengths if is_enough(lengths) else None, "the bundled transcript lengths"
+        )
     if not is_enough(lengths):
         lacking = bulk.genes.index[(positions >= 0) & np.isnan(lengths)]
         raise InputError(
@@ -120,7 +136,7 @@ def _find_lengths(
             f"most of `gene_lengths` are over {_LONGEST_MEDIAN:,} bases, as from a gene's start to "
             "its end; give the lengths of transcripts, without introns, or a GTF"
         )
-    return lengths, "the given gene lengths"
+    return FoundLengths(lengths, "the given gene lengths")
 
 
 def _infer_unit(bulk: Bulk, trend: LengthTrend | None, *, has_lengths: bool, is_start: bool) -> str:
@@ -164,13 +180,20 @@ def _unit_of_format(bulk: Bulk, has_lengths: bool) -> str:
     )
 
 
-def _check_unit(unit: str, trend: LengthTrend | None) -> None:
+def _falls_with_length(trend: LengthTrend) -> bool:
+    """Sound TPM also falls against nuclei, whose counts rise with length, but not on its own."""
+    return max(trend.slope + trend.error, trend.own_slope - _OWN_SLOPE_OF_UMIS) < _DIVIDED_BELOW
+
+
+def _check_unit(unit: str, trend: LengthTrend | None, *, is_declared: bool) -> None:
     if trend is None:
         return
     if unit == "reads" and trend.slope + 2 * trend.error < _CLEARLY_FLAT:
         finding = "does not grow with gene length, as if it were TPM, UMI or 3' counts"
     elif unit != "reads" and trend.slope - 2 * trend.error > _CLEARLY_STEEP:
         finding = "grows with gene length as read counts do"
+    elif unit == "tpm" and is_declared and _falls_with_length(trend):
+        finding = "falls with gene length, as the TPM of a 3' library does"
     else:
         return
     text = f"took the bulk as {UNIT_NAMES[unit]}, but it {finding} (slope {trend.slope:.2f})"

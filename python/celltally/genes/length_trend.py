@@ -18,6 +18,7 @@ _SHORTER_SHARE = 0.6
 class LengthTrend:
     slope: float  # of log(bulk / reference) on log length
     error: float  # its standard error
+    own_slope: float  # of log(bulk) alone, which no bias of the reference enters
     is_counted: bool  # the low values repeat, as counts at any scale do until divided by length
     is_whole: bool
 
@@ -45,8 +46,9 @@ def length_trend(
     if np.ptp(x) < 1e-6:
         return None
     (slope, _), covariance = np.polyfit(x, y, 1, cov=True)
+    own_slope = np.polyfit(x, np.log(shares[used]), 1)[0]
     return LengthTrend(
-        slope, covariance[0, 0] ** 0.5, looks_counted(values), not (values % 1).any()
+        slope, covariance[0, 0] ** 0.5, own_slope, looks_counted(values), not (values % 1).any()
     )
 
 
