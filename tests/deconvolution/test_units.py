@@ -25,8 +25,8 @@ def reads(toy, lengths):
 
 
 @pytest.fixture(scope="module")
-def expected(toy, toy_reference):
-    return ct.deconvolve(toy.bulk, toy_reference, unit="tpm").fractions
+def expected(toy, toy_reference, lengths):
+    return ct.deconvolve(toy.bulk, toy_reference, unit="tpm", gene_lengths=lengths).fractions
 
 
 @pytest.mark.parametrize("unit", ["reads", None])

@@ -203,7 +203,7 @@ def write_stringtie(folder, tpm, lengths):
         table = {"Gene Name": "-", "Reference": 1, "Strand": "+", "Start": 1, "End": lengths}
         table = pd.DataFrame(table | {"Coverage": 1, "FPKM": 1, "TPM": values})
         table.to_csv(folder / f"{sample}.tab", sep="\t", index_label="Gene ID")
-    return {}
+    return {"gene_lengths": lengths}
 
 
 @pytest.mark.parametrize(
@@ -212,5 +212,5 @@ def write_stringtie(folder, tpm, lengths):
 def test_a_pipelines_folder_gives_the_fractions_of_its_tpm(tmp_path, toy, toy_reference, write):
     lengths = pd.Series(np.random.default_rng(0).integers(300, 9000, 500), toy.bulk.index)
     result = ct.deconvolve(tmp_path, toy_reference, **write(tmp_path, toy.bulk, lengths))
-    expected = ct.deconvolve(toy.bulk, toy_reference, unit="tpm")
+    expected = ct.deconvolve(toy.bulk, toy_reference, unit="tpm", gene_lengths=lengths)
     pd.testing.assert_frame_equal(result.fractions, expected.fractions, atol=1e-6)
