@@ -102,7 +102,7 @@ def test_the_report_counts_and_names_flagged_samples_and_their_foreign_genes(res
         "1 of 7 samples got no estimate",
         f"2 of 7 samples have fractions, but the status “{largely}”",
         f"1 of 7 samples has fractions, but the status “{poor}”",
-        "The fractions describe the rest. S02, S03 ",
+        "The fractions leave those out. S02, S03 ",
         "4 of 7 samples have 10% or more",
         f"S02 {largely} 90.0 45.0\N{EN DASH}94.0 KRT19, EPCAM",
         f"S02 {largely} {' '.join(f'{100 * share:.1f}' for share in total.loc['S02'])}",

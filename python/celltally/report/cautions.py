@@ -7,6 +7,7 @@ from celltally.plotting.sources import share_intervals
 from celltally.results.result import Result
 
 from .spots import SPOT_CAUTIONS
+from .unexplained import measures_unexplained
 
 _MOST_ROWS, _MOST_NAMES = 10, 30
 _NOTABLE_CORRELATION = -0.3
@@ -15,12 +16,18 @@ _MEANINGS = {
     "few counts": "So few molecules were counted that the fractions lean on those around.",
     "not converged": "The fit stopped before it settled, so the fractions are rough.",
     "largely unexplained": (
-        "Much of the RNA is from cells that the reference lacks. The fractions describe the rest."
+        "Much of the RNA is from cells that the reference lacks. The fractions leave those out."
     ),
     NOT_LINEAR: "Its values are compressed, as by a logarithm, a root or ranks.",
     POOR_FIT: "It may be another tissue. Any fractions given for it mean little.",
     FEW_GENES: "Too few of the genes that tell the types apart were measured.",
 }
+_UNEXPLAINED_LIMITS = [
+    "A missing type that is close to one of the reference's is partly counted as that type, so a "
+    "small unexplained share does not prove that the reference is complete.",
+    "Cells in another state, as after culture or stimulation, and differences between protocols "
+    "can also read as unexplained RNA. It is a share of RNA, not of cells.",
+]
 
 
 def flagged_samples(result: Result) -> list[dict[str, Any]]:
@@ -47,9 +54,12 @@ def confused_pairs(result: Result) -> list[dict[str, Any]]:
 def standing_cautions(result: Result) -> list[str]:
     """The limits that follow from the method and the kind of reference."""
     cautions = [
-        "Shares add up to 100% over the reference's types. A type that the reference lacks is "
-        "counted as others, and a rise in one type lowers the rest."
+        "Fractions add up to 100% over the reference's types, so a rise in one lowers the rest."
     ]
+    if measures_unexplained(result):
+        cautions += _UNEXPLAINED_LIMITS
+    else:
+        cautions.append("A type that the reference lacks is counted as others.")
     if result.cell_fractions is None:
         cautions.append(
             "These are shares of RNA, not of cells: sorted profiles do not tell how much RNA a "
@@ -67,5 +77,13 @@ def standing_cautions(result: Result) -> list[str]:
     if result.run.get("command") == "spots":
         cautions += SPOT_CAUTIONS
     elif result.run["settings"]["method"] != "joint":
-        cautions.append("This method returns fractions even for the wrong tissue.")
+        cautions.append(
+            "This method gives all the RNA to the reference's types, so unexplained RNA distorts "
+            "its fractions, and it returns them even for the wrong tissue."
+        )
+    elif result.facts("cohort_bias"):
+        cautions.append(
+            "A sample's estimate depends on the others in its run, so compare samples that were "
+            "run together, or with `cohort_from`."
+        )
     return cautions

@@ -3,7 +3,10 @@
 from typing import Any
 
 from celltally.data.bulk import UNIT_NAMES
+from celltally.plotting.sources import share_intervals
 from celltally.results.result import Result
+
+from .unexplained import measures_unexplained
 
 _REDECONV, _MUSIC = "Lu et al. 2025", "Wang et al. 2019"
 _CITATIONS = {
@@ -17,6 +20,14 @@ _CITATIONS = {
     ),
 }
 
+# By option of the joint method.
+_GIVEN = {
+    "purity": "Where it was known, the unexplained share was held at the supplied value.",
+    "unexplained_profile": "The profile of the unexplained RNA was supplied.",
+    "known_fractions": "A factor for each type was learned from samples of known composition.",
+    "force": "Samples that failed the checks of fit were estimated all the same.",
+}
+
 Record = dict[str, Any]
 
 
@@ -27,9 +38,11 @@ def describe_methods(run: Record, result: Result) -> tuple[str, list[str]]:
     sentences = [
         f"The cell type composition of {bulk} was estimated with celltally {run['version']}.",
         *describe_reference(reference, settings),
+        *(_pools(merged["merges"]) for merged in result.facts("auto_merge")),
         _sizes(reference, settings),
         *_genes(inputs, settings),
         *_METHODS[settings["method"]](settings, result),
+        *_unexplained(settings, result),
     ]
     if refused := int(result.rna_fractions.isna().all(axis=1).sum()):
         sentences.append(f"No estimate was given for {counted(refused, 'sample')}.")
@@ -57,7 +70,11 @@ def _reference(reference: Record) -> str:
 def _revisions(settings: Record) -> list[str]:
     dropped, merged = settings["drop_types"], settings["merge_types"] or {}
     sentences = [f"These types were left out: {_joined(dropped)}."] if dropped else []
-    return sentences + [f"{new} pools {_joined(old)}." for new, old in merged.items()]
+    return [*sentences, _pools(merged)] if merged else sentences
+
+
+def _pools(merged: Record) -> str:
+    return " ".join(f"{new} pools {_joined(old)}." for new, old in merged.items())
 
 
 def _joined(names: Any) -> str:
@@ -105,26 +122,55 @@ def _genes(inputs: Record, settings: Record) -> list[str]:
 
 
 def _joint(settings: Record, result: Result) -> list[str]:
+    opening = "Fractions were fitted by celltally's joint method, a robust regression"
     sentences = [
-        "Fractions were fitted by celltally's joint method, a robust regression on the log scale "
-        "that weights each gene by how well it separates the types, by its stability within them "
-        f"(after {_REDECONV}) and by its variance between donors (after {_MUSIC})."
+        f"{opening} (Student's t) on the log scale, on marker genes weighted by how cleanly they "
+        "separate the types, and on genes that all types express evenly. The model allows each "
+        "sample a trend in transcript length and gene span, and a share of RNA from cells that "
+        "the reference lacks."
+        if measures_unexplained(result)
+        else f"{opening} on the log scale that weights each gene by how well it separates the "
+        f"types, by its stability within them (after {_REDECONV}) and by its variance between "
+        f"donors (after {_MUSIC}).",
+        _bias(settings, result),
     ]
-    if result.facts("cohort_bias"):
-        within = "each batch" if settings["batch"] is not None else "the cohort"
-        sentences.append(
-            f"Each gene's bias between the two platforms was estimated from {within}, so a "
-            "sample's estimate depends on the samples that it was run with."
-        )
-    else:
-        sentences.append("Each sample was fitted on its own.")
-    if settings["known_fractions"] is not None:
-        sentences.append("A factor for each type was learned from samples of known composition.")
-    if settings["force"]:
-        sentences.append("Samples that failed the checks of fit were estimated all the same.")
-    if result.intervals is not None:
+    sentences += [text for name, text in _GIVEN.items() if settings.get(name) not in (None, False)]
+    if share_intervals(result) is not None:
         sentences.append("Intervals are at the 90% level.")
     return sentences
+
+
+def _bias(settings: Record, result: Result) -> str:
+    bias = "Each gene's bias between the two platforms was"
+    if result.facts("saved_cohort_bias"):
+        return f"{bias} taken from an earlier cohort, so the samples do not affect each other."
+    if not result.facts("cohort_bias"):
+        return "Each sample was fitted on its own."
+    within = "each batch" if settings["batch"] is not None else "the cohort"
+    for found in result.facts("bias_groups"):
+        within = f"each of {len(found['sizes'])} groups of samples that were found in the data"
+    return (
+        f"{bias} estimated from {within}, so a sample's estimate depends on the samples that it "
+        "was run with."
+    )
+
+
+def _unexplained(settings: Record, result: Result) -> list[str]:
+    if not measures_unexplained(result):
+        return []
+    shares, sentences = result.samples["unexplained"].dropna(), []
+    if settings["method"] != "joint":
+        sentences.append(
+            "The share of RNA that the reference does not explain, and each sample's status, "
+            "came from a separate fit by celltally's joint method."
+        )
+    amount = f"{shares.median():.0%} of the RNA"
+    if len(shares) > 1:
+        amount = f"a median of {amount} ({shares.min():.0%} to {shares.max():.0%})"
+    return [
+        *sentences,
+        f"Fractions are shares among the reference's types, which left {amount} unexplained.",
+    ]
 
 
 def _redeconv(settings: Record, result: Result) -> list[str]:

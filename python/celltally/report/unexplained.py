@@ -14,6 +14,11 @@ _MOST_SAMPLES, _GENES_OF_SAMPLE, _GENES_OF_COHORT = 10, 8, 15
 _BOUNDS = ["unexplained_lower", "unexplained_upper"]
 
 
+def measures_unexplained(result: Result) -> bool:
+    """Not so for spots, with `verbatim`, or in version 0.1.0, whose column was only an index."""
+    return _BOUNDS[0] in result.samples and result.samples["unexplained"].notna().any()
+
+
 def all_rna(result: Result, samples: pd.Index) -> dict[str, Any] | None:
     """The first samples' shares of all RNA, if the unexplained part is not small."""
     if (total := result.total_rna_fractions) is None or not has_notable_unexplained(result):
@@ -25,7 +30,7 @@ def all_rna(result: Result, samples: pd.Index) -> dict[str, Any] | None:
         "rows": rows_with_bounds(result, table, *bounds),
         "means": total.mean().tolist(),
         "highest": unexplained.max(),
-        "notable": (unexplained >= NOTABLE_UNEXPLAINED).sum(),
+        "notable": (result.samples["unexplained"] >= NOTABLE_UNEXPLAINED).sum(),
         "threshold": f"{NOTABLE_UNEXPLAINED:.0%}",
     }
 
