@@ -14,7 +14,9 @@ def main() -> None:
     study = ct.toy_study()
     reference = ct.Reference.from_cells(study.cells, cell_type="cell_type", sample="donor")
     result = ct.deconvolve(study.bulk, reference, unit="tpm")
+    lacking = ct.deconvolve(study.bulk, reference, unit="tpm", drop_types=["Epithelial"])
     figures = {
+        "unexplained": ct.plotting.composition(lacking),
         "composition": ct.plotting.composition(result, sheet=study.sheet, group="group"),
         "against_truth": ct.plotting.against_truth(result, truth=study.truth),
         "spot_fractions": ct.plotting.spot_fractions(

@@ -14,6 +14,7 @@ import celltally as ct
 from celltally._utils.decisions import recording
 from celltally.cli import main
 from celltally.plotting import canvas
+from celltally.plotting.colors import UNEXPLAINED
 from celltally.plotting.text import key_labels, labels
 from celltally.results.estimates import tidy
 
@@ -67,7 +68,7 @@ def figures(toy, toy_reference, result):
 
 
 def test_every_figure_has_its_data_and_the_one_palette(figures, toy_reference):
-    palette = ct.plotting.palette(toy_reference.cell_types)
+    palette = ct.plotting.palette(toy_reference.cell_types) | {"unexplained": UNEXPLAINED}
     for name, figure in figures.items():
         assert len(figure.data) and isinstance(figure.data.index, pd.RangeIndex), name
         assert figure.colors.items() <= palette.items(), name
@@ -78,7 +79,8 @@ def test_a_type_keeps_its_colour_when_others_are_dropped_or_merged(toy, toy_refe
     revised = {"drop_types": "B cell", "merge_types": {"Stroma": ["Fibroblast", "Epithelial"]}}
     with recording(silent=True):
         result = ct.deconvolve(toy.bulk, toy_reference, unit="tpm", method="nnls", **revised)
-    palette, colors = ct.plotting.palette(toy.truth), ct.plotting.composition(result).colors
+    palette = ct.plotting.palette(toy.truth)
+    colors = ct.plotting.composition(result, unexplained="hide").colors
     assert colors == {"Stroma": palette["Fibroblast"]} | {
         name: palette[name] for name in ("Macrophage", "T cell")
     }
@@ -293,7 +295,7 @@ def test_the_shell_writes_the_figure_and_its_data(result, toy, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     result.save("result")
     toy.sheet.to_csv("sheet.csv")
-    command = "plot composition result --sheet sheet.csv --group group"
+    command = "plot composition result --sheet sheet.csv --group group --unexplained hide"
     assert main(f"{command} --out a.pdf --data a.tsv --colors Fibroblast=black".split()) == 0
     assert b"/CIDFontType2" in (tmp_path / "a.pdf").read_bytes()  # TrueType, not Type 3
     data = pd.read_csv("a.tsv", sep="\t")

@@ -1,6 +1,7 @@
 import html
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -112,10 +113,18 @@ def test_the_report_counts_and_names_flagged_samples_and_their_foreign_genes(res
         assert expected in text
 
 
+def test_a_result_of_the_first_release_is_described_as_it_was_made():
+    saved = ct.Result.load(Path(__file__).parents[1] / "saved" / "version1" / "result")
+    saved.run["settings"] |= {"method": "joint", "batch": None}
+    text = words_of(saved)
+    assert "variance between donors" in text and "lacks is counted as others" in text
+    assert "gene span" not in text and "Shares of all" not in text
+
+
 def test_without_cell_sizes_the_report_has_the_intervals_of_rna(result):
     shares = result.rna_fractions
     bounds = tidy(fraction=shares, lower=shares / 2, upper=shares + 0.01)
-    text = words_of(replace(result, cell_fractions=None, intervals=None, rna_intervals=bounds))
+    text = words_of(ct.Result(shares, None, result.samples, None, result.run, rna_intervals=bounds))
     assert "Percent of RNA, with 90% intervals" in text
     assert "{:.1f} {:.1f}\N{EN DASH}{:.1f}".format(*100 * bounds.iloc[0, 2:]) in text
 
@@ -125,11 +134,16 @@ def test_without_cell_sizes_the_report_has_the_intervals_of_rna(result):
     [
         ({}, ["joint method", "CLTS", "estimated from the cohort", "TPM, with no length"], []),
         ({"cohort": False}, ["on its own"], ["cohort"]),
+        ({"purity": {"S01": 0.2}}, ["held at the supplied value", "left a median of"], []),
         ({"unit": "reads"}, ["read counts and divided by transcript length"], []),
         ({"drop_types": "B cell"}, ["left out: B cell", "of 4 types"], []),
         ({"method": "redeconv", "solver": "likelihood"}, ["maximum likelihood"], ["Wang", "90%"]),
-        ({"method": "music", "tree": "auto"}, ["MuSiC", "clustering"], ["CLTS", "Lu "]),
-        ({"method": "nnls", "verbatim": True}, ["exact name"], ["weighted"]),
+        (
+            {"method": "music", "tree": "auto"},
+            ["MuSiC", "clustering", "separate fit"],
+            ["CLTS", "Lu "],
+        ),
+        ({"method": "nnls", "verbatim": True}, ["exact name"], ["weighted", "unexplained"]),
     ],
 )
 def test_the_methods_paragraph_follows_the_run(toy, toy_reference, options, said, unsaid):
