@@ -86,8 +86,9 @@ def test_a_marker_signature_keeps_its_scale_and_is_refused_for_a_bulk(blood):
     reference = ct.Reference.from_profiles(markers, unit="umi")
     shares = reference.pooled.mean.T / reference.sizes
     assert_allclose(1e6 * shares, markers[reference.cell_types], rtol=1e-6)
-    with pytest.raises(ct.InputError, match="signature of marker genes"):
-        ct.deconvolve(bulk, reference, unit="tpm")
+    for rows in (bulk, bulk[bulk.index.isin(markers.index)]):
+        with pytest.raises(ct.InputError, match="signature of marker genes"):
+            ct.deconvolve(rows, reference, unit="tpm")
 
 
 @pytest.mark.parametrize(

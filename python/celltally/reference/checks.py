@@ -50,11 +50,13 @@ def check_serves_bulk(moments: Moments, usable: Flags, bulk: Floats, positions: 
     if np.count_nonzero(level) > WHOLE_TRANSCRIPTOME:
         top = np.argpartition(level, -_TOP_GENES)[-_TOP_GENES:]
         covered = np.append(usable, False)[positions[top]].mean()
-    held = moments.sums.sum() / moments.totals.sum() if moments.kind == "counts" else 1
+    held = moments.sums.sum() / moments.totals.sum()
     if covered < (_LEAST_COVERED if count <= _MOST_VARIABLE_GENES else _LEAST_COVERED / 2):
         evidence = f"only {covered:.0%} of the bulk's {_TOP_GENES:,} most expressed genes"
     elif moments.variable_genes_only:
         evidence = "all marked as highly variable"
+    elif "total" in moments.groups and moments.kind == "profiles":
+        evidence = "few of them level across its types"
     elif "total" in moments.groups and held < _LEAST_COVERED:
         evidence = f"which hold only {held:.0%} of its cells' counts"
     else:
@@ -66,6 +68,6 @@ def check_serves_bulk(moments: Moments, usable: Flags, bulk: Floats, positions: 
     )
     raise InputError(
         f"the reference has {count:,} genes, {evidence}, as if it were {what}, which moves "
-        f"fractions by up to 15 points; give the {source} of all genes, or list the genes as "
+        f"fractions by several points; give the {source} of all genes, or list the genes as "
         "`genes` to fit on this subset anyway"
     )

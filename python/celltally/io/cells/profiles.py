@@ -24,8 +24,8 @@ PROFILE_TOTAL = 1e6
 _NUMBER_AT_END = r"(?i)^(.+?)([_. -](?:(?:donor|sample|subject|patient|mouse|[dsr])[_. -]?)?)\d+$"
 _MOST_MARKERS = 5000
 # The share of a profile that the median profile has too: 0.5 to 0.9 over all genes, and 0.1 to
-# 0.3 over a few hundred markers.
-_SHARED_BY_MARKERS = 0.4
+# 0.5 over up to a thousand markers.
+_SHARED_BY_MARKERS = 0.5
 _REFERENCE_UNITS = {"reads": "reads", "tpm": "umi", "umi": "umi"}
 
 
