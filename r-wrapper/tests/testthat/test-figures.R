@@ -91,3 +91,20 @@ test_that("the report names the samples and each decision", {
   page <- readLines(write_report(result, withr::local_tempfile(fileext = ".html")), warn = FALSE)
   for (text in c("S08", "eft out 1 of 500 cells")) expect_match(page, text, all = FALSE)
 })
+
+test_that("RNA that no type explains is a column of its own, and the grey top of the bars", {
+  bulk <- study()$bulk
+  foreign <- order(rowMeans(bulk))[1:60]
+  bulk[foreign, 1] <- bulk[foreign, 1] + 0.25e6 / 60
+  labels <- study()$cell_labels
+  labels$cell_type <- factor(labels$cell_type, rev(levels(labels$cell_type)))
+  result <- suppressWarnings(toy_result(bulk, reference_of(study()$cells, labels), force = TRUE))
+  total <- result$total_rna_fractions
+  expect_identical(colnames(total), c(levels(labels$cell_type), "unexplained"))
+  expect_equal(unname(which.max(total[, "unexplained"])), 1)
+  bars <- figure("composition", result, unexplained = "show")
+  grey <- subset(layer_of(bars, "GeomCol"), fill == bars$colors[["unexplained"]] & x == 1)
+  expect_equal(c(grey$ymin, grey$ymax), c(1 - total[1, "unexplained"], 1))
+  table <- as.data.frame(result)
+  expect_true(all(table$rna_lower <= table$rna_fraction & table$rna_fraction <= table$rna_upper))
+})
