@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -65,10 +66,10 @@ def summarize(
             parts = summarize_on_workers(cluster, moved)
         else:
             parts = (_summarize_one(cluster, *job, where) for job in jobs)
-        if len(sources) == 1:
-            (only,) = parts
-            return only
-        return merge_sources(_named_parts(names, parts, options[1]))
+        with closing(parts):  # unfinished tasks are cancelled while the client is still open
+            if len(sources) == 1:
+                return next(parts)
+            return merge_sources(_named_parts(names, parts, options[1]))
 
 
 def summarize_profiles(

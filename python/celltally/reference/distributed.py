@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice, pairwise
@@ -73,7 +73,9 @@ def thread_total(client: Any) -> int:
     return max(sum(client.nthreads().values()), 1)
 
 
-def summarize_on_workers(client: Any, jobs: Iterable[Callable[[], Moments]]) -> Iterator[Moments]:
+def summarize_on_workers(
+    client: Any, jobs: Iterable[Callable[[], Moments]]
+) -> Generator[Moments, None, None]:
     """Each job's moments, in order, with its decisions repeated here."""
     for moments, record in _in_order(client, (partial(_recorded, job) for job in jobs)):
         for decision in record.entries:
