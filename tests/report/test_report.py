@@ -116,7 +116,9 @@ def test_the_report_counts_and_names_flagged_samples_and_their_foreign_genes(res
 def test_a_result_of_the_first_release_is_described_as_it_was_made():
     saved = ct.Result.load(Path(__file__).parents[1] / "saved" / "version1" / "result")
     saved.run["settings"] |= {"method": "joint", "batch": None}
+    saved.samples["unexplained"] = 0.3
     text = words_of(saved)
+    assert "only a rough index" in text
     assert "variance between donors" in text and "lacks is counted as others" in text
     assert "gene span" not in text and "Shares of all" not in text
 

@@ -60,6 +60,8 @@ def standing_cautions(result: Result) -> list[str]:
         cautions += _UNEXPLAINED_LIMITS
     else:
         cautions.append("A type that the reference lacks is counted as others.")
+        if "unexplained" in result.samples and result.samples["unexplained"].notna().any():
+            cautions.append("In this older result, unexplained RNA is only a rough index.")
     if result.cell_fractions is None:
         cautions.append(
             "These are shares of RNA, not of cells: sorted profiles do not tell how much RNA a "
