@@ -42,9 +42,12 @@ write_workbook <- function(result, path) {
 #'   its metadata. Its assays are the shares (`fractions`, `rna_fractions`, `total_rna_fractions`)
 #'   and the bounds (`lower`, `upper`, `rna_lower`, `rna_upper`) that the result has.
 #' @examplesIf has_engine() && requireNamespace("SummarizedExperiment", quietly = TRUE)
+#' \donttest{
+#' # Loading Bioconductor takes several seconds.
 #' study <- toy_study(n_cells = 600)
 #' reference <- build_reference(study$cells, "cell_type", "donor", cell_labels = study$cell_labels)
 #' as_summarized_experiment(deconvolve(study$bulk, reference, unit = "tpm"))
+#' }
 #' @export
 as_summarized_experiment <- function(result) {
   if (!inherits(result, "celltally_result")) refuse("`result` must come from deconvolve()")

@@ -19,8 +19,11 @@ The twin of Python's \code{to_anndata}.
 }
 \examples{
 \dontshow{if (has_engine() && requireNamespace("SummarizedExperiment", quietly = TRUE)) withAutoprint(\{ # examplesIf}
+\donttest{
+# Loading Bioconductor takes several seconds.
 study <- toy_study(n_cells = 600)
 reference <- build_reference(study$cells, "cell_type", "donor", cell_labels = study$cell_labels)
 as_summarized_experiment(deconvolve(study$bulk, reference, unit = "tpm"))
+}
 \dontshow{\}) # examplesIf}
 }
