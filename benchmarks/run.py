@@ -17,6 +17,7 @@ SUITES = {
     "analysis": "bench_analysis",
     "spots": "bench_spots",
     "bins": "bench_spots",
+    "expression": "bench_expression",
     "r": "bench_r",
 }
 

@@ -17,6 +17,7 @@ TWINS: dict[str, Callable[..., Any]] = {
     "build_profile_reference": ct.Reference.from_profiles,
     "build_reference": ct.Reference.from_cells,
     "build_signature": ct.signature,
+    "cell_type_expression": ct.expression,
     "deconvolve": ct.deconvolve,
     "deconvolve_spots": ct.deconvolve_spots,
     "differential_expression": ct.differential_expression,

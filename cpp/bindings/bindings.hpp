@@ -20,6 +20,7 @@ void bind_solvers(py::module_& module);
 void bind_redeconv(py::module_& module);
 void bind_music(py::module_& module);
 void bind_rank_sum(py::module_& module);
+void bind_expression(py::module_& module);
 void bind_joint(py::module_& module);
 void bind_spatial(py::module_& module);
 

@@ -11,6 +11,7 @@ PYBIND11_MODULE(_core, module) {
   celltally::bind_redeconv(module);
   celltally::bind_music(module);
   celltally::bind_rank_sum(module);
+  celltally::bind_expression(module);
   celltally::bind_joint(module);
   celltally::bind_spatial(module);
 }

@@ -23,5 +23,7 @@ from .stats import Association as Association
 from .stats import associate as associate
 from .stats import compare_normalizations as compare_normalizations
 from .stats import differential_expression as differential_expression
+from .type_expression import Expression as Expression
+from .type_expression import expression as expression
 
 __version__: str

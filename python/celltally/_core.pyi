@@ -227,3 +227,75 @@ def find_excess(
     n_listed: int,
     workers: Workers,
 ) -> Excess: ...
+
+class GeneModel:
+    def __init__(
+        self,
+        log_counts: Floats,
+        amounts: Floats,
+        design: Floats,
+        sample_weights: Floats,
+        levels: Floats,
+        effects: Floats,
+        variance: Floats,
+        prior_levels: Floats,
+        prior_covariance: Floats,
+        sampling_variance: Floats,
+        prior_variance: Floats,
+        prior_df: float,
+        dispersion: float,
+        known_types: int,
+        correlation: float,
+    ) -> None: ...
+
+class GeneEstimates:
+    levels: Floats
+    effects: Floats
+    variance: Floats
+    own_variance: Floats
+    df: Floats
+    shares: Floats
+    level_variance: Floats
+    data_share: Floats
+    precision: Floats
+    residuals: Floats
+    weights: Floats
+    gradient: Floats
+    information: Floats
+
+def fit_type_levels(
+    model: GeneModel, steps: int, for_cohort: bool, workers: Workers
+) -> GeneEstimates: ...
+
+class Hypotheses:
+    def __init__(
+        self,
+        sizes: Floats,
+        size_spread: float,
+        type_spreads: Floats,
+        baseline: float | None,
+        composition_error: Floats,
+        factors: Floats,
+        unknown_spread: float,
+    ) -> None: ...
+
+class Direction:
+    mass: Floats
+    sum: Floats
+    squares: Floats
+    beyond: Floats
+    anywhere: Floats
+
+class Changes:
+    up: Direction
+    down: Direction
+
+def change_likelihoods(
+    model: GeneModel, hypotheses: Hypotheses, workers: Workers
+) -> NDArray[Any]: ...
+def change_posteriors(
+    model: GeneModel, hypotheses: Hypotheses, prior: Floats, threshold: float, workers: Workers
+) -> Changes: ...
+def sample_values(
+    model: GeneModel, axes: Floats, variances: Floats, noise: float, workers: Workers
+) -> NDArray[Any]: ...

@@ -12,6 +12,7 @@
 #' | result, score, validation | `against_truth` | `truth`, for a result |
 #' | validation | `confusion` | `method` |
 #' | association | `association` | |
+#' | expression | `volcano`, `gene_by_type` | `level`; `gene` for the second |
 #' | reference | `clts_scatter`, `clts_correlation`, `type_tree` | |
 #' | reference, signature | `signature_heatmap` | `genes_per_type` |
 #' | table of [differential_expression()] | `fold_changes` | |
@@ -92,6 +93,7 @@ usual_figures <- c(
   celltally_result = "composition",
   celltally_reference = "clts_scatter",
   celltally_signature = "signature_heatmap",
+  celltally_expression = "volcano",
   celltally_score = "against_truth",
   celltally_validation = "against_truth",
   celltally_association = "association"

@@ -54,6 +54,7 @@ with \code{+}. The engine prepares their numbers. \code{figure()} and \code{auto
    result, score, validation \tab \code{against_truth} \tab \code{truth}, for a result \cr
    validation \tab \code{confusion} \tab \code{method} \cr
    association \tab \code{association} \tab  \cr
+   expression \tab \code{volcano}, \code{gene_by_type} \tab \code{level}; \code{gene} for the second \cr
    reference \tab \code{clts_scatter}, \code{clts_correlation}, \code{type_tree} \tab  \cr
    reference, signature \tab \code{signature_heatmap} \tab \code{genes_per_type} \cr
    table of \code{\link[=differential_expression]{differential_expression()}} \tab \code{fold_changes} \tab  \cr

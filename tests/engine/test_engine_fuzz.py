@@ -44,6 +44,8 @@ def exercise_everything(folder):
         ct.deconvolve(folder / "bulk.tsv", reference, unit="tpm", **options)
     ct.differential_expression(study.cells, cell_type="cell_type", group="B cell")
     ct.deconvolve_spots(ct.toy_spots(study, side=7), reference)
+    cohort = ct.toy_study(n_cells=300, n_genes=300, n_donors=2, n_samples=10)
+    ct.expression(cohort.bulk, reference, sheet=cohort.sheet, trait="group", unit="tpm")
     _core.nnls(np.eye(4), np.ones(4), np.array([[1.0, -1, 0, 0]]))
     _core.minimize_lbfgsb(lambda x: (x @ x, 2 * x), np.ones(3), -np.ones(3), np.ones(3))
 

@@ -59,6 +59,9 @@ def figures(toy, toy_reference, result):
     calls |= dict.fromkeys(["composition", "intervals", "diagnostics"], (result, {}))
     spots = ct.deconvolve_spots(ct.toy_spots(toy, side=8), toy_reference)
     calls |= dict.fromkeys(["spot_fractions", "spot_types"], (spots, {}))
+    cohort = ct.toy_study(n_cells=800, n_genes=500, n_samples=10)
+    found = ct.expression(cohort.bulk, toy_reference, sheet=cohort.sheet, trait="group", unit="tpm")
+    calls |= {"volcano": (found, {}), "gene_by_type": (found, {"gene": found.means["gene"][0]})}
     settings, drawn = dict(dict.items(matplotlib.rcParams)), {}
     for name in ct.plotting.FIGURES:
         source, options = calls.get(name, (toy_reference, {}))

@@ -16,7 +16,8 @@ from .arguments import (
 from .outcomes import add_workbook, require_fractions
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    """The bulk, the reference, and where the results go."""
     add = parser.add_argument
     add("bulk", nargs="+", metavar="BULK", help="a table of genes by samples, or a file per sample")
     add(
@@ -28,9 +29,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", required=True, metavar="DIR", help="the folder for the results")
     add("--report", action="store_true", help="also write report.html: figures, warnings, methods")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_inputs(parser)
     add_workbook(parser)
     described = "; ".join(f"{name} is {summary}" for name, summary in METHODS.items())
-    add("--method", choices=METHODS, help=f"{described}. Default: {DEFAULT_METHOD}.")
+    parser.add_argument(
+        "--method", choices=METHODS, help=f"{described}. Default: {DEFAULT_METHOD}."
+    )
     add_options(parser, deconvolve, "verbatim")
     bulk = parser.add_argument_group("the bulk and its genes")
     add_reference_arguments(parser)

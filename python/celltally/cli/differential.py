@@ -1,4 +1,7 @@
-"""Compare cell types gene by gene under CLTS and CP10K, and mark the genes that change sign."""
+"""Compare cell types in single cells under CLTS and CP10K, and mark the genes that change sign.
+
+To find the genes that change within a cell type between bulk samples, use `celltally expression`.
+"""
 
 import argparse
 from typing import Any

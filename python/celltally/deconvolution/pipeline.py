@@ -90,16 +90,20 @@ def deconvolve(
     """
     settings = {name: value for name, value in locals().items() if name not in _NOT_SETTINGS}
     check_options(options_of(deconvolve), settings)
+    return solve(bulk, reference, settings, options)[1]
+
+
+def solve(bulk: Any, reference: Any, given: dict[str, Any], options: Any) -> tuple[Problem, Result]:
+    """`deconvolve` with some of its settings, for what goes on to use the matched bulk."""
+    own = options_of(deconvolve).items()
+    of_methods = {name for names in METHOD_OPTIONS.values() for name in names}
+    settings = {name: option.default for name, option in own if name not in of_methods} | given
+    method, verbatim, threads = settings["method"], settings["verbatim"], settings["threads"]
     module, method_options = load_method(method, options)
     building = (*LABEL_OPTIONS, "where", "cell_sizes", "verbatim", "threads")
     reference = reference_or_built(reference, **{name: settings[name] for name in building})
     with using_threads(threads), recording() as record:
-        reference = reference.revised(
-            drop_types=drop_types,
-            merge_types=merge_types,
-            auto_merge=auto_merge,
-            cell_sizes=cell_sizes,
-        )
+        reference = reference.revised(**{name: settings[name] for name in _REVISIONS})
         reference.check_has_two_types()
         passed = {name: settings[name] for name in options_of(prepare)}
         force = getattr(method_options, "force", False)
@@ -116,9 +120,10 @@ def deconvolve(
         "inputs": _describe_inputs(bulk, problem),
         **describe_record(Record([*earlier, *record.entries])),
     }
-    return _assemble(problem, fit, samples, run)
+    return problem, _assemble(problem, fit, samples, run)
 
 
+_REVISIONS = ("drop_types", "merge_types", "auto_merge", "cell_sizes")
 _NOT_SETTINGS = ("bulk", "reference", "options")
 
 

@@ -6,6 +6,8 @@ from .associations import by_trait as by_trait
 from .bars import composition as composition
 from .catalog import FIGURES as FIGURES
 from .catalog import plot as plot
+from .changes import gene_by_type as gene_by_type
+from .changes import volcano as volcano
 from .colors import palette as palette
 from .expression import fold_changes as fold_changes
 from .fits import diagnostics as diagnostics

@@ -18,6 +18,8 @@ FIGURES = {
     "by_group": "fractions compared between the groups of a sample sheet",
     "by_trait": "fractions against a continuous trait of a sample sheet",
     "association": "by_group or by_trait, for tests that are already made",
+    "volcano": "each type's changes of expression against their evidence",
+    "gene_by_type": "one gene's mean and change in each type",
     "against_truth": "estimates against known fractions",
     "confusion": "how validation read a pure sample of each type",
     "clts_scatter": "each sample's cell sizes against the baseline's",

@@ -3,6 +3,7 @@
 Titles, statistics and fitted lines are read from that figure, so that both languages show the same.
 """
 
+import math
 import shutil
 from typing import Any
 
@@ -16,6 +17,7 @@ from celltally.plotting.canvas import Plot
 from celltally.plotting.expression import KINDS
 from celltally.plotting.fits import MEASURES
 from celltally.plotting.spots import dot_width
+from celltally.type_expression.constants import CALL_RATE
 
 # R's usual PDF device has only Latin-1.
 _PLAIN = str.maketrans({"\N{MINUS SIGN}": "-", "\N{SUBSCRIPT TWO}": "2", "…": "...", "\\": None})
@@ -53,6 +55,11 @@ def _further(name: str, figure: Plot, panels: dict[str, Axes]) -> dict[str, Any]
             return {"share": title.partition(":")[0]}
         case "spot_fractions" | "spot_types":
             return _section(figure)
+        case "volcano":
+            return {"line": -math.log10(CALL_RATE)}
+        case "gene_by_type":
+            change = figure.axes[-1].get_xlabel().translate(_PLAIN)
+            return {"title": figure.get_suptitle().translate(_PLAIN), "change": change}
         case "diagnostics":
             return {"measures": _measures(figure.data)}
         case "clts_correlation":

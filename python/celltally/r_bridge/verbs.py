@@ -16,6 +16,7 @@ from celltally.io.output.atomic import command_of
 from celltally.normalization.normalized import clts_factors
 from celltally.results.result import Result
 from celltally.stats.association import Association
+from celltally.type_expression.outcome import Expression
 
 
 def save(record: Any, path: str, **options: Any) -> None:
@@ -33,7 +34,7 @@ def write_workbook(record: Any, path: str) -> None:
 def load(folder: str) -> Any:
     """Whichever kind of result the folder holds."""
     kinds: dict[Any, Any] = {
-        kind.command: kind for kind in (Association, Score, Simulation, Validation)
+        kind.command: kind for kind in (Association, Expression, Score, Simulation, Validation)
     }
     return kinds.get(command_of(folder), Result).load(folder)
 

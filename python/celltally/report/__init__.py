@@ -22,8 +22,10 @@ from celltally._utils.errors import InputError
 from celltally.io.output.atomic import refuse_to_overwrite, replacing_file
 from celltally.plotting.sources import as_result, share_intervals, shares
 from celltally.results.result import Result
+from celltally.type_expression.outcome import Expression
 
 from .cautions import confused_pairs, flagged_samples, standing_cautions
+from .expression import describe_expression, expression_figures, expression_section
 from .figures import report_figures
 from .methods import describe_methods
 from .spots import describe_spot_methods, drawn_sections, spot_figures
@@ -37,13 +39,13 @@ def write_report(result: Any, path: PathLike) -> None:
     """Write the result, the decisions, the warnings and a methods paragraph as one HTML file.
 
     Args:
-        result: A Result or its folder.
+        result: A Result or an Expression, or its folder.
         path: The file to write, ending in .html.
     """
     if PurePath(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"the report is a web page; end {path} in .html")
     refuse_to_overwrite(path, [result])
-    page = render(as_result(result))
+    page = render(result.as_result() if isinstance(result, Expression) else as_result(result))
     with replacing_file(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
@@ -55,9 +57,10 @@ def render(result: Result) -> str:
     is_spatial = run.get("command") == "spots"
     methods, citations = (describe_spot_methods if is_spatial else describe_methods)(run, result)
     drawings, suffix = (spot_figures, "jpeg") if is_spatial else (report_figures, "svg")
+    drawn = drawings(result) | expression_figures(result)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the letters
-        figures = {name: _embedded(draw(), suffix) for name, draw in drawings(result).items()}
+        figures = {name: _embedded(draw(), suffix) for name, draw in drawn.items()}
     listed = table.index[: max(min(_MOST_ROWS, _MOST_CELLS // table.shape[1]), 1)]
     return (
         templates()
@@ -80,7 +83,8 @@ def render(result: Result) -> str:
             unexplained=unexplained_samples(result),
             foreign_genes=foreign_genes(result),
             cautions=standing_cautions(result),
-            methods=methods,
+            methods=methods + describe_expression(result),
+            expression=expression_section(result),
             citations=citations,
         )
     )

@@ -1,6 +1,9 @@
 """The answer for a cohort, and the folder that holds it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -60,6 +63,14 @@ class Result:
             report: Also write report.html, one page with the figures, warnings and methods.
             workbook: Also write results.xlsx, as `to_excel` does.
         """
+        with self.saving(folder, report=report, workbook=workbook):
+            pass
+
+    @contextmanager
+    def saving(
+        self, folder: PathLike, *, report: bool = False, workbook: bool = False
+    ) -> Iterator[Path]:
+        """As `save`, and yield the draft of the folder for further files."""
         with writing_tables(folder, self._flat_tables(), self.run) as draft:
             for name, png in self.images.items():
                 (draft / name).write_bytes(png)
@@ -67,6 +78,7 @@ class Result:
                 celltally.write_report(self, draft / "report.html")
             if workbook:
                 self.to_excel(draft / WORKBOOK)
+            yield draft
 
     def to_excel(self, path: PathLike) -> None:
         """Write the tables as one workbook, in which names such as 01 or SEPT2 stay text.

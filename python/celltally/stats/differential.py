@@ -46,6 +46,8 @@ def differential_expression(
     The test is Wilcoxon's rank-sum test, corrected for ties. The fold change is the ratio
     of the means, as in the ReDeconv paper.
 
+    For changes within a cell type between bulk samples, use `expression`.
+
     Args:
         cells: An AnnData, a file or folder, or a list of them (shards or studies).
         group: The type, or types, in which a gene with a positive log fold change is higher.

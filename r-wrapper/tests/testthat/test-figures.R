@@ -38,7 +38,12 @@ test_that("every figure of the engine is drawn", {
   need_packages("SeuratObject")
   section <- with(toy_section(), SeuratObject::CreateSeuratObject(counts, meta.data = places))
   spots <- suppressMessages(deconvolve_spots(section, reference))
+  cohort <- toy_study(n_cells = 500, n_genes = 700, n_samples = 10)
+  found <- suppressMessages(
+    cell_type_expression(cohort$bulk, reference, cohort$sheet, "group", unit = "tpm")
+  )
   arguments <- suppressMessages(list(
+    volcano = list(found), gene_by_type = list(found, gene = found$means$gene[1]),
     spot_fractions = list(spots), spot_types = list(spots),
     composition = list(result), intervals = list(result), diagnostics = list(result),
     by_group = list(result, sheet = sheet, group = "group"),

@@ -1,0 +1,2 @@
+from .outcome import Expression as Expression
+from .pipeline import expression as expression
