@@ -41,12 +41,14 @@ write_workbook <- function(result, path) {
 #' @return A SummarizedExperiment of types by samples, with `samples` as its `colData` and `run` as
 #'   its metadata. Its assays are the shares (`fractions`, `rna_fractions`, `total_rna_fractions`)
 #'   and the bounds (`lower`, `upper`, `rna_lower`, `rna_upper`) that the result has.
-#' @examplesIf has_engine() && requireNamespace("SummarizedExperiment", quietly = TRUE)
+#' @examples
 #' \donttest{
 #' # Loading Bioconductor takes several seconds.
-#' study <- toy_study(n_cells = 600)
-#' reference <- build_reference(study$cells, "cell_type", "donor", cell_labels = study$cell_labels)
-#' as_summarized_experiment(deconvolve(study$bulk, reference, unit = "tpm"))
+#' if (has_engine() && requireNamespace("SummarizedExperiment", quietly = TRUE)) {
+#'   study <- toy_study(n_cells = 600)
+#'   reference <- build_reference(study$cells, "cell_type", "donor", study$cell_labels)
+#'   as_summarized_experiment(deconvolve(study$bulk, reference, unit = "tpm"))
+#' }
 #' }
 #' @export
 as_summarized_experiment <- function(result) {

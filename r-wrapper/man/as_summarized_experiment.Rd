@@ -18,12 +18,12 @@ and the bounds (\code{lower}, \code{upper}, \code{rna_lower}, \code{rna_upper}) 
 The twin of Python's \code{to_anndata}.
 }
 \examples{
-\dontshow{if (has_engine() && requireNamespace("SummarizedExperiment", quietly = TRUE)) withAutoprint(\{ # examplesIf}
 \donttest{
 # Loading Bioconductor takes several seconds.
-study <- toy_study(n_cells = 600)
-reference <- build_reference(study$cells, "cell_type", "donor", cell_labels = study$cell_labels)
-as_summarized_experiment(deconvolve(study$bulk, reference, unit = "tpm"))
+if (has_engine() && requireNamespace("SummarizedExperiment", quietly = TRUE)) {
+  study <- toy_study(n_cells = 600)
+  reference <- build_reference(study$cells, "cell_type", "donor", study$cell_labels)
+  as_summarized_experiment(deconvolve(study$bulk, reference, unit = "tpm"))
 }
-\dontshow{\}) # examplesIf}
+}
 }
