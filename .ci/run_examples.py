@@ -1,5 +1,9 @@
-"""Run the Python and shell blocks of Markdown pages, each page in a folder that holds the demo."""
+"""Run the Python and shell blocks of Markdown pages, each page in a folder of its own.
 
+The folder holds the demo and, as `islets`, the tutorials' public data from CELLTALLY_DATA.
+"""
+
+import os
 import re
 import shutil
 import subprocess
@@ -8,6 +12,10 @@ import tempfile
 from pathlib import Path
 
 BLOCK = re.compile(r"^(<!-- not run -->\n+)?```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+DATA = Path(
+    os.environ.get("CELLTALLY_DATA", Path(__file__).resolve().parents[2] / "shared"), "data"
+)
+ISLETS = ["cells/baron.h5ad", "bulk/fadista/counts.tsv.gz", "bulk/fadista/phenotype.tsv"]
 
 
 def script_of(page: Path) -> str:
@@ -30,6 +38,9 @@ def main() -> int:
                 continue
             folder = Path(scratch, "pages", page.stem)
             shutil.copytree(demo, folder / "demo")
+            (folder / "islets").mkdir()
+            for file in (DATA.resolve() / name for name in ISLETS):
+                (folder / "islets" / file.name).symlink_to(file)
             done = subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True)
             print(f"{page}: {'failed' if done.returncode else 'ran'}", flush=True)
             if done.returncode:
