@@ -90,5 +90,5 @@ def test_parts_that_do_not_fit_each_other_are_refused(name):
 
 
 def test_a_false_discovery_rate_is_the_mean_of_the_surer_calls():
-    rates = false_discovery_rates(np.array([0.3, np.nan, 0.0, 0.1, 0.1]))
-    assert rates == pytest.approx([0.125, np.nan, 0, 0.2 / 3, 0.2 / 3], nan_ok=True)
+    rates = false_discovery_rates(np.array([0.3, np.nan, 0.0, 0.1, 0.1, 0.6]))
+    assert rates == pytest.approx([0.125, np.nan, 0, 0.2 / 3, 0.2 / 3, 0.6], nan_ok=True)

@@ -128,7 +128,10 @@ def _upper_end(ahead: _core.Direction, behind: _core.Direction, sign: int) -> Fl
 
 
 def false_discovery_rates(wrong: Floats) -> Floats:
-    """For each value, the mean of those that are no larger: the share of wrong calls up to it."""
+    """For each value, the mean of those that are no larger: the share of wrong calls up to it.
+
+    A call that is more likely wrong than right keeps its own value, however sure the others are.
+    """
     ordered = np.sort(wrong[~np.isnan(wrong)])
     rates = np.append(np.cumsum(ordered) / np.arange(1, len(ordered) + 1), np.nan)
-    return np.where(np.isnan(wrong), np.nan, rates[np.searchsorted(ordered, wrong, "right") - 1])
+    return np.where(wrong < 0.5, rates[np.searchsorted(ordered, wrong, "right") - 1], wrong)

@@ -12,6 +12,8 @@ TYPE_CORRELATION = 0.4
 UNEXPLAINED_ERROR = 0.03
 
 # scripts/choose_expression_constants.py tries other values of the rest, leaving each study out.
+# It sees only simulations. Where it leans to a bolder value, real blood or the rate of false calls
+# on other seeds decided.
 
 # How far the fractions may be corrected: the standard deviation of the log of one sample's
 # fraction, and the precision, for each gene in the fit, of the corrections to a whole type.

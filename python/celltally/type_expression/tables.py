@@ -11,6 +11,9 @@ from .contrasts import Contrast
 from .fit import Fit
 
 _NORMAL_95 = 1.96
+# The coefficient of variation of the unexplained share beyond which a few samples hold most of it.
+# A change in that RNA would rest on those few, so it is not reported.
+_MOST_UNEVEN = 0.7
 
 
 def by_gene_and_type(genes: pd.Index, types: pd.Index, **values: Floats) -> pd.DataFrame:
@@ -55,14 +58,18 @@ def change_tables(
         rna_share=fit.genes.shares[:, known],
     )
     is_assigned = (rates < constants.CALL_RATE).any(axis=1)
+    in_unexplained, wrong = (1 - changes.wrong[:, len(types) :]).sum(axis=1), changes.wrong_anywhere
+    shares = fit.model.fractions[:, len(types) :]
+    if np.any(shares.std(axis=0) > _MOST_UNEVEN * shares.mean(axis=0)):
+        wrong = np.minimum(wrong + in_unexplained, 1)
     # The rate is among these genes alone; the assigned ones would make it look lower.
-    rates = false_discovery_rates(np.where(is_assigned, np.nan, changes.wrong_anywhere))
+    rates = false_discovery_rates(np.where(is_assigned, np.nan, wrong))
     unassigned = pd.DataFrame(
         {
             "gene": genes,
             "log2_fold_change": fit.genes.effects[:, 0] * to_log2,
             "p_adjusted": rates,
-            "unexplained_probability": (1 - changes.wrong[:, len(types) :]).sum(axis=1),
+            "unexplained_probability": in_unexplained,
         }
     )[rates < constants.CALL_RATE]
     if contrast.level is not None:
