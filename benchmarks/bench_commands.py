@@ -40,6 +40,15 @@ def shell() -> Iterator[Row]:
             plain_run(FINOTELLO, "--method", method),
             *baseline,
         )
+    saved = SCRATCH / "kang-reference.h5"
+    command(CELLTALLY, "reference", KANG, *LABEL_FLAGS, "--out", saved)
+    yield Row(
+        "joint: kang as a saved reference, finotello",
+        "shell",
+        command(CELLTALLY, "deconvolve", FINOTELLO, "--reference", saved, "--unit", "tpm", *OUT),
+        "Python imports pandas",
+        command(sys.executable, "-c", "import pandas"),
+    )
     bulk = inputs.cohort_file(2000)
     reading = command(sys.executable, "-c", f"import pandas; pandas.read_table({str(bulk)!r})")
     yield Row(

@@ -125,3 +125,18 @@ heavy = {{"anndata", "dask", "matplotlib", "scipy.optimize", "scipy.stats", "sta
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_run_on_a_saved_reference_loads_nothing_that_reads_cells():
+    assert main(["reference", "cells.h5ad", *LABELS, "--out", "reference.h5"]) == 0
+    script = """
+import gc, sys
+from celltally.cli import main
+assert main() == 0
+assert gc.isenabled()
+heavy = {"anndata", "dask", "hdf5plugin", "matplotlib", "scipy", "statsmodels", "tqdm"}
+assert not heavy & set(sys.modules), heavy & set(sys.modules)
+"""
+    command = [sys.executable, "-c", script, *DECONVOLVE, "reference.h5"]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stderr

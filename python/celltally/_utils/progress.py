@@ -1,10 +1,9 @@
 """Progress of long work: a bar on a terminal, or calls to a listener such as the web page."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-
-from tqdm import tqdm
 
 from .decisions import is_silent
 
@@ -33,17 +32,26 @@ def begin(label: str) -> None:
 def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
     """Yield a function to call with each amount finished. Work under a second shows no bar."""
     listener, done = _listener.get(), 0.0
-    layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}<{remaining}"
-    hidden = True if is_silent() else None  # None: shown on a terminal only
-    with tqdm(
-        total=total, desc=label, delay=1, leave=False, disable=hidden, bar_format=layout
-    ) as bar:
+    with _bar(label, total) as show:
 
         def advance(amount: float) -> None:
             nonlocal done
             done += amount
-            bar.update(amount)
+            show(amount)
             if listener:
                 listener(label, min(done / total, 1) if total else 1)
 
         yield advance
+
+
+@contextmanager
+def _bar(label: str, total: float) -> Iterator[Callable[[float], object]]:
+    """Yield a function that moves a bar. Only a terminal shows one."""
+    if is_silent() or not (hasattr(sys.stderr, "isatty") and sys.stderr.isatty()):
+        yield lambda _: None
+        return
+    from tqdm import tqdm
+
+    layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}<{remaining}"
+    with tqdm(total=total, desc=label, delay=1, leave=False, bar_format=layout) as bar:
+        yield bar.update

@@ -4,12 +4,14 @@ Each command is a module with `add_arguments(parser)` and `run(options)`.
 """
 
 import argparse
+import gc
 import io
 import logging
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 from typing import NoReturn
@@ -72,6 +74,7 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    loading = _sparing_collections() if arguments is None else nullcontext()
     arguments = sys.argv[1:] if arguments is None else arguments
     for stream in (sys.stdout, sys.stderr):
         # A name may hold letters that the console's encoding lacks, as is usual on Windows.
@@ -79,7 +82,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     chosen = next((word for word in arguments if not word.startswith("-")), None)
     try:
-        options = vars(build_parser(chosen).parse_args(arguments))
+        with loading:
+            options = vars(build_parser(chosen).parse_args(arguments))
     except KeyboardInterrupt:  # while the command's libraries load
         _report("error", "interrupted")
         return 130
@@ -113,6 +117,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logger.removeFilter(_name_flags)
         signal.signal(signal.SIGTERM, handler)
     return 0
+
+
+@contextmanager
+def _sparing_collections() -> Iterator[None]:
+    """Keep the garbage collector from searching the libraries that load here, now or at exit.
+
+    They live as long as the process. This is only for a process that is the command's own.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _report(severity: str, message: object) -> None:

@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from celltally._utils.arrays import Flags, Floats, Integers
 from celltally._utils.errors import InputError
@@ -102,6 +101,8 @@ def compressed_matrix(
     on_disk: bool,
 ) -> Matrix:
     """A CSR or CSC matrix, from its offsets and a reader of a range of its values and indices."""
+    from scipy import sparse
+
     offsets = np.asarray(offsets).astype(np.int64)
     lines = shape[by_gene]
     if offsets.shape != (lines + 1,) or (np.diff(offsets, prepend=0, append=stored) < 0).any():
@@ -133,6 +134,8 @@ def even_edges(lines: int, step: int) -> list[int]:
 
 def memory_matrix(name: str, values: Any) -> Matrix:
     """A SciPy or NumPy matrix, in blocks that share its memory."""
+    from scipy import sparse
+
     if sparse.issparse(values):
         held = values if values.format in ("csr", "csc") else values.tocsr()
         return compressed_matrix(
@@ -164,6 +167,8 @@ def _native(values: Any) -> Any:
 
 def checked(name: str, counts: Any) -> Any:
     """A block that is safe to hand to SciPy, which trusts sparse indices."""
+    from scipy import sparse
+
     if sparse.issparse(counts) and len(counts.indices):
         width = counts.shape[counts.format == "csr"]
         if counts.indices.min() < 0 or counts.indices.max() >= width:
@@ -203,6 +208,8 @@ def scaled_block(name: str, block: Block, scale: Floats) -> Block:
 
 def scaled_counts(counts: Any, scale: Floats) -> Any:
     """A copy of a matrix, in its own layout, with a factor applied to each row."""
+    from scipy import sparse
+
     dtype = np.float64 if counts.dtype == np.float64 else np.float32
     if not sparse.issparse(counts):
         return np.multiply(counts, scale[:, None], dtype=dtype)
@@ -218,6 +225,8 @@ def scaled_counts(counts: Any, scale: Floats) -> Any:
 
 def joined(blocks: Iterable[Block]) -> Any:
     """The blocks as one matrix in memory, in their own layout."""
+    from scipy import sparse
+
     parts = list(blocks)
     counts, by_gene = [part.counts for part in parts], parts[-1].first_gene > 0
     if len(parts) == 1:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from celltally._utils.arrays import Flags, Floats
 from celltally._utils.decisions import note
@@ -129,6 +128,8 @@ def _may_be_mixed(cells: Cells, moments: Moments, totals: Floats) -> bool:
 
 def _above(counts: Any, level: float) -> Any:
     """For each cell, how many genes exceed `level`. SciPy's comparison would sort its input."""
+    from scipy import sparse
+
     if not sparse.issparse(counts):
         return np.count_nonzero(counts > level, axis=1)
     marks = type(counts)((counts.data > level, counts.indices, counts.indptr), counts.shape)

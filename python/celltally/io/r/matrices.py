@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from celltally._utils.errors import InputError
 from celltally.data.cells import GeneSet
@@ -39,6 +38,8 @@ def gene_sets(parts: list[Part]) -> tuple[GeneSet, ...]:
 
 def stacked_matrix(name: str, parts: list[Part], genes: pd.Index) -> Matrix:
     """The parts' cells one after another, over `genes`."""
+    from scipy import sparse
+
     spans, readers = _spans(parts), []
     edges: list[int] = []
     for part, (first, last) in zip(parts, spans, strict=True):
@@ -98,6 +99,8 @@ def _views(name: str, block: dict[str, Any], shape: tuple[int, int]) -> Reader:
 
 def _widened(name: str, reader: Reader, places: Any, width: int) -> Reader:
     """The reader's blocks with each gene moved to its place, and zeros elsewhere."""
+    from scipy import sparse
+
     places = places.astype(np.int32)
 
     def read(start: int, stop: int) -> Any:
