@@ -22,9 +22,10 @@ class Cases:
     def __init__(self, shared, public_reference):
         self.data, self.reference = shared / "data", public_reference
         self.scorer = runpy.run_path(str(shared / "accuracy" / "score.py"))
-        listed = json.loads((shared / "accuracy" / "cases.json").read_text())
+        files = sorted(shared.glob("accuracy/*cases.json"))
+        listed = [case for file in files for case in json.loads(file.read_text())]
         self.by_name = {case["name"]: case for case in listed}
-        self.peers = pd.read_csv(shared / "accuracy" / "peers.tsv", sep="\t")
+        self.peers = pd.concat(pd.read_csv(f, sep="\t") for f in shared.glob("accuracy/*peers.tsv"))
         self.table = cache(lambda path: pd.read_csv(self.data / path, sep="\t", index_col=0))
         self.cells = cache(lambda name: anndata.read_h5ad(self.data / "cells" / f"{name}.h5ad"))
         self.result = cache(self.run)
@@ -39,7 +40,13 @@ class Cases:
         """A case, perhaps with its bulk or its reference exchanged."""
         options.setdefault("unit", self.by_name[name]["unit"])
         bulk = self.bulk(name) if bulk is None else bulk
-        return quietly(bulk, reference or self.reference(name.split("-")[1]), **options)
+        return quietly(bulk, reference or self.reference_of(name), **options)
+
+    def reference_of(self, name):
+        path = self.data / self.by_name[name]["reference"]
+        if path.parent == self.data / "cells":
+            return self.reference(path.stem)
+        return other_reference(path)
 
     def grouped(self, name, fractions, side="reference"):
         return self.scorer["grouped"](fractions, self.by_name[name], side)
@@ -50,11 +57,24 @@ class Cases:
 
     def scores(self, name):
         case, result, truth = self.by_name[name], self.result(name), self.truth(name)
-        if case["measures"] == "rna":
-            return self.scorer["accuracy"](result.rna_fractions, truth, case)
-        intervals = result.intervals.set_index(["sample", "cell_type"])
-        quality = self.scorer["interval_quality"](intervals, truth, case)
-        return self.scorer["accuracy"](result.fractions, truth, case) | quality
+        is_rna = case["measures"] == "rna"
+        shares = result.rna_fractions if is_rna else result.fractions
+        scores = self.scorer["accuracy"](shares, truth, case)
+        if any(len(group["reference"]) == 1 for group in case["groups"].values()):
+            intervals = result.rna_intervals if is_rna else result.intervals
+            intervals = intervals.set_index(["sample", "cell_type"])
+            scores |= self.scorer["interval_quality"](intervals, truth, case)
+        return scores
+
+
+@cache
+def other_reference(path):
+    if path.suffix == ".h5ad":
+        return ct.Reference.from_cells(path, cell_type="cell_type", sample="sample")
+    sizes = path.with_name(path.name.replace(".tsv.gz", ".sizes.tsv"))
+    return ct.Reference.from_profiles(
+        path, unit="umi", cell_sizes=sizes if sizes.exists() else None
+    )
 
 
 @cache

@@ -1,12 +1,18 @@
 """The joint method's kernels against NumPy and SciPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import optimize
 
 from celltally import _core
 from celltally._utils.threads import workers
+from celltally.deconvolution.methods.joint.cohort import fit_genes
+from celltally.deconvolution.methods.joint.constants import CONSTANTS
 from celltally.deconvolution.methods.joint.model import Model, Samples
+
+NO_FLOOR = replace(CONSTANTS, floor=1e-14, degrees_of_freedom=5)
 
 
 def random_problem(seed, n_samples):
@@ -16,52 +22,83 @@ def random_problem(seed, n_samples):
     return random, profiles, amounts
 
 
+def samples_of(bulk, unexplained=np.nan):
+    return Samples(bulk, np.zeros(len(bulk)), np.full(len(bulk), unexplained))
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_fit_is_the_maximum_that_scipy_finds(seed):
     random, profiles, amounts = random_problem(seed, 1)
-    bulk = amounts @ profiles.T * np.exp(0.7 * random.standard_t(3, 300))
+    covariates = random.normal(size=(300, 2))
+    bulk = amounts @ profiles.T * np.exp(covariates @ [0.3, -0.2] + 0.7 * random.standard_t(3, 300))
     weight, variance = random.random(300), random.uniform(0.3, 1, 300)
-    model = Model(profiles, weight, floor=0.0, variance=variance)
-    fits = model.fit(Samples(bulk, bulk, np.zeros(1)), tolerance=1e-10)
+    model = Model(NO_FLOOR, profiles, covariates, np.array([0.1, 1]), weight, 2.0, variance)
+    fits = model.fit(samples_of(bulk), tolerance=1e-10)
 
     def residuals(x):
-        return np.log(bulk[0] / (profiles @ x))
+        return np.log(bulk[0] / (profiles @ x[:4])) - covariates @ x[4:]
 
     def loss(x):
-        return weight @ np.log1p(residuals(x) ** 2 / (5 * variance))
+        priors = ((x[4:] / [0.1, 1]) ** 2).sum() / 2 - 2 * np.log(x[:3].sum() / x[:4].sum())
+        return 3 * weight @ np.log1p(residuals(x) ** 2 / (5 * variance)) + priors
 
-    best = optimize.minimize(loss, np.full(4, 0.25), bounds=[(1e-12, None)] * 4, tol=1e-14).x
+    bounds = [(1e-12, None)] * 4 + [(None, None)] * 2
+    best = optimize.minimize(loss, np.r_[np.full(4, 0.25), 0, 0], bounds=bounds, tol=1e-14).x
     assert fits.converged[0]
-    np.testing.assert_allclose(fits.amounts[0], best, atol=1e-5)
-    squares = np.average(residuals(fits.amounts[0]) ** 2, weights=weight)
-    assert fits.misfit[0] ** 2 == pytest.approx(squares)
-    spread = np.cov(np.log([bulk[0], profiles @ fits.amounts[0]]), aweights=weight)
-    assert fits.correlation[0] == pytest.approx(spread[0, 1] / np.sqrt(spread.diagonal().prod()))
-    assert not model.fit(Samples(bulk, bulk, np.zeros(1)), max_steps=2).converged[0]
+    np.testing.assert_allclose(np.r_[fits.amounts[0], fits.effects[0]], best, atol=1e-5)
+    squares = np.average(residuals(best) ** 2, weights=weight)
+    assert fits.misfit[0] ** 2 == pytest.approx(squares, rel=1e-4)
+    fitted = np.log(profiles @ best[:4])
+    spread = np.cov([fitted + residuals(best), fitted], aweights=weight)
+    correlation = spread[0, 1] / np.sqrt(spread.diagonal().prod())
+    assert fits.correlation[0] == pytest.approx(correlation, rel=1e-4)
+    assert not model.fit(samples_of(bulk), max_steps=2).converged[0]
 
 
-def test_a_cohort_gives_back_each_genes_bias_and_noise():
-    random, profiles, amounts = random_problem(0, 200)
-    bias, noise = random.normal(0, 1, 300), random.uniform(0.1, 0.5, 300)
-    bulk = amounts @ profiles.T * np.exp(random.normal(bias, noise, (200, 300)))
+def test_the_scale_is_estimated_and_a_known_share_is_held():
+    random, profiles, amounts = random_problem(0, 40)
+    bulk = amounts @ profiles.T * np.exp(0.7 * random.standard_t(5, (40, 300)))
+    model = Model(NO_FLOOR, profiles, np.empty((300, 0)), np.empty(0), np.ones(300), 0.0)
+    assert model.fit(samples_of(bulk)).sd.mean() == pytest.approx(0.7, rel=0.03)
+    held = model.fit(samples_of(bulk, 0.3)).amounts
+    np.testing.assert_allclose(held[:, -1] / held.sum(axis=1), 0.3, atol=0.005)
+
+
+def test_a_cohort_gives_back_each_genes_bias_noise_and_foreign_level():
+    random, profiles, amounts = random_problem(0, 400)
+    bias, noise = random.normal(0, 0.7, 300), random.uniform(0.1, 0.3, 300)
+    bulk = amounts @ profiles.T * np.exp(random.normal(bias, noise, (400, 300)))
     bulk[random.random(bulk.shape) < 0.1] = np.nan
-    genes = _core.fit_genes(profiles, 1e-12, bulk, np.zeros(200), amounts, 9, 1e-3, 0.3, workers())
-    residuals = np.log(bulk / (amounts @ profiles.T))
-    np.testing.assert_allclose(genes.bias, np.nanmean(residuals, axis=0), atol=0.002)
-    np.testing.assert_allclose(genes.noise, np.nanvar(residuals, axis=0), atol=0.005)
+    expected, genes = profiles * [1, 1, 1, 2], None
+    for _ in range(8):
+        genes = fit_genes(expected, samples_of(bulk), amounts, 9, NO_FLOOR, genes)
+    is_seen = profiles[:, -1] > profiles[:, :-1].mean(axis=1) / 2
+    assert np.median(np.abs(genes.bias - bias)) < 0.03
+    assert np.median(np.abs(np.log(genes.foreign / profiles[:, -1])[is_seen])) < 0.1
+    np.testing.assert_allclose(np.sqrt(genes.noise), noise, rtol=0.2)
 
 
-def test_thin_counts_shrink_and_ample_ones_stay(toy_reference):
+def test_profiles_are_the_donors_weighted_means(toy_reference):
     moments, genes = toy_reference.moments, np.flatnonzero(toy_reference.usable_genes)
-    profiles = _core.build_profiles(moments.to_engine(), genes, 1.0, workers())
+    profiles = _core.build_profiles(moments.to_engine(), genes, 100, 1.0, workers())
     for code in range(len(moments.cell_types)):
         own = moments.type_codes == code
         shares = moments.sums[own][:, genes] / moments.totals[own, None]
         mean = np.average(shares, axis=0, weights=1 / (1 / moments.cells[own] + 1 / 100))
         np.testing.assert_allclose(profiles.mean[:, code], mean)
-    shrunken = _core.shrunken_means(profiles, workers())
-    counts = profiles.mean * profiles.cells * profiles.depth
-    np.testing.assert_allclose(shrunken[counts > 500], profiles.mean[counts > 500], rtol=1e-3)
-    others = (profiles.mean.sum(axis=1, keepdims=True) - profiles.mean) / 4
-    thin = (counts < 5) & (profiles.mean < others / 2)
-    assert np.median(shrunken[thin] / (profiles.mean[thin] + 1e-12)) > 1.1
+
+
+def test_the_excess_over_a_fit_is_what_numpy_finds():
+    random, profiles, amounts = random_problem(0, 3)
+    covariates, effects = random.normal(size=(300, 2)), random.normal(0, 0.3, (3, 2))
+    level = amounts @ profiles.T * random.lognormal(0, 1, (3, 300))
+    bulk, floors, folds = level * np.exp(effects @ covariates.T), np.full(3, 1e-5), np.full(3, 5.0)
+    found = _core.find_excess(
+        profiles, covariates, amounts, effects, floors, folds, 4, bulk, 2, workers()
+    )
+    fitted, explained = amounts @ profiles.T + 1e-5, amounts[:, :-1] @ profiles[:, :-1].T
+    outlying = (level - 5 * fitted).clip(0).sum(axis=1) / level.sum(axis=1)
+    np.testing.assert_allclose(found.outlying, outlying)
+    np.testing.assert_array_equal(found.genes, np.argsort(-level / (explained + 1e-5))[:, :2])
+    ratios = ((level + 1e-5) / fitted).clip(1 / 4, 4) @ profiles / profiles.sum(axis=0)
+    np.testing.assert_allclose(found.ratios, ratios[:, :-1])

@@ -35,6 +35,8 @@ class Bias:
     genes: GeneFits  # of the panel
     factors: Floats  # for the amounts of the types and of the unexplained RNA
     n_samples: int
+    explained_prior: float
+    common_share: float  # of unexplained RNA in all the samples, which passes for the genes' bias
     centre: Floats  # the mean residuals of the even genes
 
     def strength(self, constants: Constants) -> float:
@@ -46,18 +48,26 @@ def learn_bias(panel: Panel, alone: Model, first: Screened, rows: Integers) -> B
     """Alternate between the genes' terms and the samples' amounts."""
     samples, trends = first.samples.take(rows), panel.trends[panel.rows]
     amounts, effects = first.fits.amounts[rows], first.fits.effects[rows, : trends.shape[1]]
-    bias_sd = panel.constants.bias_sd * float(np.median(first.fits.sd[rows]))
-    genes = None
-    for _ in range(panel.constants.rounds):
+    sd = float(np.median(first.fits.sd[rows]))
+    constants, genes = panel.constants, None
+    for count in range(constants.rounds):
         level = replace(samples, values=samples.values * np.exp(-effects @ trends.T))
-        genes = fit_genes(alone.profiles, level, amounts, bias_sd, panel.constants, genes)
-        model, corrected = _corrected(panel, genes, samples)
+        genes = fit_genes(alone.profiles, level, amounts, sd, constants, genes)
+        # The less unexplained RNA the samples have, the stronger is the prior against it.
+        prior = constants.cohort_explained_prior / (_mean_share(amounts) + constants.trace_share)
+        model, corrected = _corrected(panel, genes, prior, samples)
         fits = model.fit(corrected, np.hstack([amounts, effects]), max_steps=_STEPS_PER_ROUND)
         amounts, effects = fits.amounts, fits.effects
+        if count == 0:  # the rounds themselves would take very long to move in this direction
+            amounts = amounts * _learn_factors(panel, genes, level, amounts, sd)
     assert genes is not None
     level = replace(samples, values=samples.values * np.exp(-effects @ trends.T))
     centre = even_residuals(panel, first, rows).mean(axis=0)
-    return Bias(genes, _learn_factors(panel, genes, level, amounts), len(rows), centre)
+    factors = _learn_factors(panel, genes, level, amounts, sd)
+    # Only the fits alone can tell of a share that all the samples have.
+    kept, least = _mean_share(amounts * factors), _mean_share(first.fits.amounts[rows])
+    common_share = max(least - kept, 0) / (1 - kept)
+    return Bias(genes, factors, len(rows), prior, common_share, centre)
 
 
 def apply_bias(
@@ -65,11 +75,13 @@ def apply_bias(
 ) -> tuple[Floats, Flags]:
     """The samples' amounts of RNA, and whether each fit converged."""
     alone = first.fits.amounts[rows]
-    model, corrected = _corrected(panel, bias.genes, first.samples.take(rows))
+    model, corrected = _corrected(panel, bias.genes, bias.explained_prior, first.samples.take(rows))
     start = np.hstack([alone, first.fits.effects[rows, : panel.trends.shape[1]]])
     fits = model.fit(corrected, start, advance=advance)
     strength = bias.strength(panel.constants)
-    shares = strength * shares_of(fits.amounts * bias.factors) + (1 - strength) * shares_of(alone)
+    together = (1 - bias.common_share) * shares_of(fits.amounts * bias.factors)
+    together[:, -1] += bias.common_share
+    shares = strength * together + (1 - strength) * shares_of(alone)
     return shares * alone.sum(axis=1, keepdims=True), fits.converged
 
 
@@ -119,7 +131,13 @@ def fit_genes(
     return genes
 
 
-def _corrected(panel: Panel, genes: GeneFits, samples: Samples) -> tuple[Model, Samples]:
+def _mean_share(amounts: Floats) -> float:
+    return float(shares_of(amounts)[:, -1].mean())
+
+
+def _corrected(
+    panel: Panel, genes: GeneFits, prior: float, samples: Samples
+) -> tuple[Model, Samples]:
     """The model with the learned terms, and the samples without their bias.
 
     With the bias gone, weaker markers can be trusted more, so the weights are flatter.
@@ -135,13 +153,15 @@ def _corrected(panel: Panel, genes: GeneFits, samples: Samples) -> tuple[Model, 
         trends,
         np.full(trends.shape[1], constants.trend_sd),
         weight * is_estimated,
-        constants.cohort_explained_prior,
+        prior,
         np.where(is_estimated, genes.noise, 1),
     )
     return model, replace(samples, values=samples.values * np.exp(-genes.bias))
 
 
-def _learn_factors(panel: Panel, genes: GeneFits, samples: Samples, amounts: Floats) -> Floats:
+def _learn_factors(
+    panel: Panel, genes: GeneFits, samples: Samples, amounts: Floats, residual_sd: float
+) -> Floats:
     """A factor per type that makes the fitted total follow the evenly expressed genes.
 
     If a type's markers overstate it, the fit overstates the total in the samples rich in it.
@@ -152,7 +172,7 @@ def _learn_factors(panel: Panel, genes: GeneFits, samples: Samples, amounts: Flo
     residuals = np.log((values + floors) / (fitted + floors))
     precision = ~np.isnan(residuals) / genes.noise[panel.even]
     excess = np.nansum(residuals * precision, axis=1) / precision.sum(axis=1).clip(1e-9)
-    shares, sd = shares_of(amounts), panel.constants.factor_sd
+    shares, sd = shares_of(amounts), panel.constants.factor_sd * residual_sd**2
     return np.exp(
         sd * _ridge_regression(sd * (shares - shares.mean(axis=0)), excess - excess.mean())
     )

@@ -11,49 +11,52 @@ class Constants:
     ample_cells: float = 100  # donors with many more cells than this count alike
     shrinkage: float = 0.8  # the standard errors by which a mean moves toward the types' median
     marked_types: float = 0.7  # the largest share of the types that one gene may mark
-    contrast_power: float = 2.5
+    rank_step: float = 0.2  # the share of the ranked types over which a gene's fall is measured
+    contrast_power: float = 3
     ample_level: float = 1e-4  # the expression that halves a marker's weight
-    sampling_penalty: float = 2.5
-    markers_per_type: int = 110
+    sampling_penalty: float = 7.5
+    markers_per_type: int = 80
     type_weight: float = 7  # the most that one type's markers weigh together
-    even_genes: float = 0.15  # the share of the expressed genes that count as evenly expressed
-    even_weight: float = 0.05  # their weight, as a share of the markers'
+    even_genes: float = 0.23  # the share of the expressed genes that count as evenly expressed
+    even_weight: float = 0.1  # their weight, as a share of the markers'
 
     # The fit of one sample.
     degrees_of_freedom: float = 3
-    floor: float = 6e-6
-    noise_sd: float = 0.25  # of a gene between samples, before the cohort tells
-    trend_sd: float = 0.25  # by which the markers' trend departs from that of the even genes
-    sharing_sd: float = 0.45  # of the common error of the genes that a type shares with others
-    foreign_lowest: float = 0.65  # the lowest type's weight, against the median's, in foreign RNA
-    foreign_level: float = 1.8
-    explained_prior: float = 0.35
+    floor: float = 9e-6
+    noise_sd: float = 0.36  # of a gene between samples, before the cohort tells
+    trend_sd: float = 0.17  # by which the markers' trend departs from that of the even genes
+    sharing_sd: float = 0.26  # of the common error of the genes that a type shares with others
+    foreign_lowest: float = 0.8  # the lowest type's weight, against the median's, in foreign RNA
+    foreign_level: float = 1.2
+    explained_prior: float = 0.4
 
     attribution_limit: float = 4  # the fold from its fit beyond which a gene adds no more RNA
 
     # The cohort.
-    group_distance: float = 0.2  # the least mean absolute difference between two groups
-    group_separation: float = 2.5  # the least ratio of that to the distance between neighbours
-    bias_sd: float = 0.5  # of a gene, as a multiple of the samples' residual sd
-    foreign_sd: float = 0.5  # of a gene in foreign RNA, as a multiple of its range in the types
-    rounds: int = 8
+    group_distance: float = 0.25  # the least mean absolute difference between two groups
+    group_separation: float = 3  # the least ratio of that to the distance between neighbours
+    foreign_sd: float = 0.38  # of a gene in foreign RNA, as a multiple of its range in the types
+    rounds: int = 16
     noise_samples: float = 3  # what `noise_sd` is worth
-    cohort_weight_power: float = 0.55
-    cohort_explained_prior: float = 7
-    factor_sd: float = 0.4  # of the error that all of a type's markers share
+    cohort_weight_power: float = 0.7
+    cohort_explained_prior: float = 1.3
+    trace_share: float = 0.02  # of unexplained RNA, which any cohort is allowed
+    factor_sd: float = (
+        0.65  # of the error that a type's markers share, per unit of residual variance
+    )
     small_cohort: float = 3  # one sample more than this gives 63% of the full strength
 
     # The statuses.
     outlier_sds: float = 7  # a gene so far above its fit is unexplained, whatever the rest say
-    largely_unexplained: float = 0.4
-    other_tissue_sd: float = 1.33
+    largely_unexplained: float = 0.35
+    other_tissue_sd: float = 1.29
 
     # The intervals. All but `size_error` are per unit of a sample's residual error.
-    gene_error: float = 0.2
-    scale_error: float = 0.2
-    size_error: float = 0.25
+    gene_error: float = 0.3
+    scale_error: float = 0.15
+    size_error: float = 0.15
     share_error: float = 0.015
-    unexplained_error: float = 0.06
+    unexplained_error: float = 0.08
 
 
 CONSTANTS = Constants()

@@ -35,7 +35,7 @@ def _clusters(residuals: Floats, unexplained: Floats, constants: Constants) -> l
         apart = _distances(centres, centres[row]) - np.abs(shares - shares[row])
         return np.where((labels == np.arange(len(labels))) & (labels != row), apart, np.inf)
 
-    apart = np.array([apart_from(row) for row in labels])
+    apart = np.array([apart_from(row) for row in range(len(labels))])
     reach = max(constants.group_distance, constants.group_separation * np.median(apart.min(axis=1)))
     while apart.min() <= reach:
         kept, joined = map(int, np.unravel_index(apart.argmin(), apart.shape))

@@ -12,6 +12,7 @@ from .estimate import Estimate
 from .model import runs_of, shares_of
 
 _NORMAL_QUANTILE = 1.645
+_OTHER_STUDY = 0.5  # the residual error from which a sample is plainly not of the reference's cells
 _MARGIN = 0.07  # by which the logit scale is widened, so that a bound can reach zero and one
 
 
@@ -41,12 +42,9 @@ def find_intervals(
     constants, misfit = found.panel.constants, found.first.fits.misfit[:, None]
     members = np.vstack([np.eye(len(sizes)), sums])
     rna = np.where(found.answered[:, None], found.amounts[:, :-1], np.nan)
-    # The reference's cell sizes hold for a sample that differs from it by no more than noise.
-    size_error = constants.size_error * np.minimum(misfit / (2 * constants.noise_sd), 1)
-    scale_errors = (
-        np.hypot(constants.scale_error * misfit, size_error),
-        constants.scale_error * misfit,
-    )
+    size_error = constants.size_error * np.minimum(misfit / _OTHER_STUDY, 1)
+    of_rna = np.sqrt((constants.scale_error * misfit) ** 2 + found.panel.type_variance)
+    scale_errors = np.hypot(of_rna, size_error), of_rna
     divisors = sizes, np.ones(len(sizes))
     fractions = [np.minimum(shares_of(rna / divisor) @ members.T, 1) for divisor in divisors]
     variances = np.full((2, *fractions[0].shape), np.nan)
@@ -59,10 +57,8 @@ def find_intervals(
             of_scale = ((scale_error * rna)[rows, None, :] * slopes) ** 2
             variances[side, rows] = (slopes @ of_genes * slopes + of_scale).sum(axis=2)
     sds = np.sqrt(variances.clip(0) + (constants.share_error * misfit) ** 2)
-    of_cells, of_rna = (
-        Intervals(p, *bounds_of(p, sd)) for p, sd in zip(fractions, sds, strict=True)
-    )
-    return of_cells, of_rna
+    cells, shares = (Intervals(p, *bounds_of(p, sd)) for p, sd in zip(fractions, sds, strict=True))
+    return cells, shares
 
 
 def bounds_of(fraction: Floats, sd: Floats) -> tuple[Floats, Floats]:

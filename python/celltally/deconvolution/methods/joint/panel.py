@@ -65,6 +65,13 @@ class Panel:
         return sharing
 
     @cached_property
+    def type_variance(self) -> Floats:
+        """Per type: the relative sampling variance of a typical marker, as from few cells."""
+        variance = self.shared.peak_variance[self.rows[: self.n_markers]]
+        weights = self.informs * self.weight[: self.n_markers, None]
+        return variance @ weights / weights.sum(axis=0)
+
+    @cached_property
     def informs(self) -> Flags:
         """Markers by types: whether the type is among those in which the marker is high."""
         mean = self.mean[: self.n_markers]
@@ -117,16 +124,20 @@ def choose_panel(problem: Problem, constants: Constants) -> Panel:
             whole, scores, np.isin(whole.genes, problem.positions), constants
         ),
     )
-    _check_counts(problem, panel.marks.sum(axis=0))
+    _check_counts(problem, panel)
     return panel
 
 
 def _marker_scores(profiles: Profiles, constants: Constants) -> Floats:
-    """High for a well counted gene that sets some types cleanly above the rest."""
+    """High for a well counted gene that sets some types cleanly above the rest.
+
+    With many types the fall may span several ranks, as it does over the clusters of one type.
+    """
     ranked = profiles.ranked
     most_marked = np.clip(int(constants.marked_types * ranked.shape[1]), 1, ranked.shape[1] - 1)
-    highest = ranked[:, -most_marked - 1 :]
-    contrast = 1 - (highest[:, :-1] / highest[:, 1:]).min(axis=1)
+    step = max(int(constants.rank_step * ranked.shape[1]), 1)
+    highest = ranked[:, -most_marked - step :]
+    contrast = 1 - (highest[:, :-step] / highest[:, step:]).min(axis=1)
     level = ranked[:, -1] / (ranked[:, -1] + constants.ample_level)
     score = (contrast > _LEAST_CONTRAST) * contrast**constants.contrast_power * level
     return score / (1 + constants.sampling_penalty * profiles.peak_variance)
@@ -166,15 +177,16 @@ def _measured_markers(
     return np.minimum((np.bincount(types[best], is_matched[best], n_types) + 1) / (expected + 1), 1)
 
 
-def _check_counts(problem: Problem, informative: Integers) -> None:
+def _check_counts(problem: Problem, panel: Panel) -> None:
     types = problem.reference.cell_types
-    if len(starved := types[informative < MIN_GENES_PER_TYPE]):
+    if len(starved := types[panel.marks.sum(axis=0) < MIN_GENES_PER_TYPE]):
         raise InputError(
             f"too few informative genes for {listing(starved)} (under {MIN_GENES_PER_TYPE}) among "
             f"the {len(problem.genes):,} that both inputs have; give more genes, or see "
             "`merge_types` and `drop_types`"
         )
-    if len(scant := types[informative < _AMPLE_GENES]):
+    well_counted = panel.marks & (panel.mean[: panel.n_markers] > _EXPRESSED)
+    if len(scant := types[well_counted.sum(axis=0) < _AMPLE_GENES]):
         warn(
             f"{listing(scant)}: under {_AMPLE_GENES} informative genes, so the estimate is rough",
             "few_markers",

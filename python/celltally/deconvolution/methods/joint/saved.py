@@ -25,7 +25,12 @@ def bias_tables(
         about = {"group": group, "gene": _names(panel, reference), "reference_level": _level(panel)}
         table = pd.DataFrame(about | vars(bias.genes) | {"mean_residual": centre})
         genes.append(table.drop_duplicates("gene", keep="last"))
-        about = {"group": group, "samples": bias.n_samples}
+        about = {
+            "group": group,
+            "samples": bias.n_samples,
+            "prior": bias.explained_prior,
+            "common_share": bias.common_share,
+        }
         types = [*reference.cell_types, "unexplained"]
         factors.append(pd.DataFrame(about | {"cell_type": types, "factor": bias.factors}))
     return {
@@ -72,9 +77,11 @@ def load_biases(earlier: Result, panel: Panel, reference: Reference) -> dict[str
             np.where(is_known, table["foreign"], panel.foreign[panel.rows]),
             table["noise"].fillna(np.inf).to_numpy(),
         )
-        n_samples, centre = types["samples"].iloc[0], table["mean_residual"].to_numpy()[panel.even]
+        first, centre = types.iloc[0], table["mean_residual"].to_numpy()[panel.even]
         factors = types["factor"].to_numpy()
-        biases[str(group)] = Bias(genes, factors, n_samples, centre)
+        biases[str(group)] = Bias(
+            genes, factors, first["samples"], first["prior"], first["common_share"], centre
+        )
     return biases
 
 

@@ -15,7 +15,8 @@ from .panel import MIN_GENES_PER_TYPE, Panel
 
 _UNIT_SLOPE = 1.0  # read counts and TPM differ by this slope, so it is the prior's sd
 _HALF = 0.5
-_FOREIGN_ALLOWANCE = 0.3  # by which the limit of the sd falls in a wholly unexplained sample
+_UNRELATED = 0.25  # shuffled genes correlate less than this with their fit
+_FOREIGN_ALLOWANCE = 0.4  # by which the limit of the sd falls in a wholly unexplained sample
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def _is_other_tissue(panel: Panel, fits: _core.SampleFits) -> Flags:
     limit = panel.constants.other_tissue_sd
     fits_badly = fits.sd > limit * (1 - _FOREIGN_ALLOWANCE * shares_of(fits.amounts)[:, -1])
     is_unseen = shares_of(fits.amounts[:, :-1]) @ panel.measured < _HALF
-    return fits_badly | (is_unseen & (fits.sd > _HALF * limit))
+    return fits_badly | (fits.correlation < _UNRELATED) | (is_unseen & (fits.sd > _HALF * limit))
 
 
 def _lacks_markers(panel: Panel, values: Floats) -> Flags:

@@ -66,17 +66,24 @@ def warn_of_statuses(
                     f"no fractions for {listing(names)}: {reason}; `force` gives them anyway", kind
                 )
     if len(names := problem.samples[status == LARGELY_UNEXPLAINED]):
-        table = unexplained.tables["unexplained_genes"]
-        counts = table["gene"][table["sample"].isin(names)].value_counts(sort=False)
-        genes = counts.sort_values(ascending=False, kind="stable").index[:LISTED_GENES]
+        genes = _leading_genes(unexplained.tables, names)
         share = np.median(unexplained.columns["unexplained"][status == LARGELY_UNEXPLAINED])
         warn(
             f"about {share:.0%} of the RNA in {listing(names)} is from cells that the reference "
-            f"lacks{', marked by ' + ', '.join(genes) if len(genes) else ''}; the fractions are "
+            f"lacks{', marked by ' + ', '.join(genes) if genes else ''}; the fractions are "
             "shares of the rest",
             "largely_unexplained",
-            genes=list(genes),
+            genes=genes,
         )
+
+
+def _leading_genes(tables: dict[str, pd.DataFrame], samples: pd.Index) -> list[str]:
+    """A cohort's profile is the better guide, since it leaves out the protocol's own genes."""
+    table = tables.get("unexplained_profile")
+    if table is None:
+        table = tables["unexplained_genes"]
+        table = table[table["sample"].isin(samples)].sort_values("fold", ascending=False)
+    return list(table["gene"][table["fold"] > MARKING_FOLD].unique()[:LISTED_GENES])
 
 
 def _foreign_profile(problem: Problem, found: Estimate, share: Floats) -> pd.DataFrame:

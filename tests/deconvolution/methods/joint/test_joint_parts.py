@@ -1,0 +1,167 @@
+"""Each part of the joint model, on simulated data that defeats the fit without it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from anndata import AnnData
+
+import celltally as ct
+from celltally._utils.decisions import recording
+from celltally.deconvolution.methods.joint.constants import CONSTANTS
+from celltally.deconvolution.methods.joint.estimate import Given, estimate
+from celltally.deconvolution.methods.joint.model import shares_of
+from celltally.deconvolution.preparation import prepare
+
+N_TYPES, N_GENES = 4, 1200
+GENES = pd.Index([f"G{number}" for number in range(N_GENES)])
+MARKS = np.arange(N_GENES) // 60  # the first four blocks mark the types; the rest are even
+
+
+class World:
+    """Profiles, and 20 samples' shares of RNA. A test bends the bulk or the reference."""
+
+    def __init__(self):
+        self.random = np.random.default_rng(0)
+        self.level = self.random.lognormal(0, 0.5, (N_GENES, 1))
+        own = MARKS[:, None] == np.arange(N_TYPES)
+        self.profiles = self.level * np.where(own, 3, np.where(MARKS[:, None] < N_TYPES, 0.01, 1))
+        self.profiles *= self.random.lognormal(0, 0.05, self.profiles.shape)
+        self.shares = self.random.dirichlet(np.full(N_TYPES, 2), 20)
+        self.lengths = None
+
+    def mixed(self, profiles=None, noise=0.1):
+        profiles = shares_of((self.profiles if profiles is None else profiles).T)
+        values = self.shares @ profiles[: self.shares.shape[1]]
+        return values * self.random.lognormal(0, noise, values.shape)
+
+    def reference(self, cells=(100,) * N_TYPES, depth=20_000):
+        types = np.repeat(np.arange(N_TYPES), cells)
+        counts = self.random.poisson(depth * shares_of(self.profiles.T)[types])
+        labels = pd.DataFrame({"cell_type": types.astype(str)}).rename(str)
+        return ct.Reference.from_cells(
+            AnnData(counts, labels, pd.DataFrame(index=GENES)), cell_type="cell_type", unit="umi"
+        )
+
+    def error(self, bulk, reference, cohort=False, **constants):
+        """In points, over the shares of all RNA."""
+        with recording(silent=True):
+            problem = prepare(pd.DataFrame(1e6 * bulk.T, GENES), reference, verbatim=True)
+            problem = replace(problem, lengths=self.lengths)
+            found = estimate(problem, Given(cohort, constants=replace(CONSTANTS, **constants)))
+        truth = np.pad(self.shares, ((0, 0), (0, N_TYPES + 1 - self.shares.shape[1])))
+        return 100 * np.sqrt(np.mean((shares_of(found.amounts) - truth) ** 2))
+
+    def assert_needed(self, bulk, reference=None, cohort=False, given=None, **without):
+        """The part must cut the error by a quarter or more."""
+        reference, given = reference or self.reference(), given or {}
+        assert self.error(bulk, reference, cohort, **given) < (
+            3 / 4 * self.error(bulk, reference, cohort, **(given | without))
+        )
+
+
+@pytest.fixture
+def world():
+    return World()
+
+
+def test_heavy_tails_forgive_markers_that_are_switched_off(world):
+    bulk = world.mixed()
+    bulk[:, :12] *= 0.02
+    world.assert_needed(bulk, degrees_of_freedom=1e3)
+
+
+def test_clean_markers_outweigh_weak_ones(world):
+    world.profiles[:50, 1:] = 0.6 * world.profiles[:50, :1]
+    bulk = world.mixed()
+    bulk[:, :50] *= 1.3
+    world.assert_needed(bulk, given={"sharing_sd": 1e-4}, contrast_power=0)
+
+
+def test_abundant_markers_outweigh_faint_ones(world):
+    world.profiles[:40] *= 0.01
+    bulk = world.mixed()
+    bulk[:, :40] *= 0.5
+    world.assert_needed(bulk, world.reference(depth=200_000), ample_level=0)
+
+
+def test_a_long_list_of_markers_counts_little_more_than_its_best(world):
+    weaker = slice(300, 700)
+    world.profiles[weaker, 1:] *= 0.15
+    bulk = world.mixed()
+    bulk[:, weaker] *= 1.8
+    world.assert_needed(bulk, given={"sharing_sd": 1e-4}, markers_per_type=10_000)
+
+
+def test_chance_counts_in_a_thin_type_are_not_its_markers(world):
+    world.profiles[240:900] *= 0.15
+    world.profiles[12:60] = world.level[12:60]
+    reference = world.reference((3, 300, 300, 300), depth=1500)
+    world.assert_needed(world.mixed(), reference, shrinkage=0, sampling_penalty=0)
+
+
+def test_shared_genes_do_not_hold_up_a_type_whose_own_markers_are_absent(world):
+    world.profiles[:45, 1] = 0.3 * world.profiles[:45, 0]
+    world.shares = shares_of(world.shares * [0, 1, 1, 1])
+    bulk = world.mixed(noise=0.6)
+    bulk[:, :45] *= 5
+    world.assert_needed(bulk, given={"floor": 2e-4}, sharing_sd=1e-4)
+
+
+def test_each_sample_has_its_own_trend_in_length(world):
+    lengths = world.random.lognormal(7.5, 0.7, N_GENES) * np.where(MARKS == 0, 3, 1)
+    bulk = world.mixed() * (lengths / 2000) ** world.random.uniform(-1, 1, (20, 1))
+    reference = world.reference()
+    blind = world.error(bulk, reference)
+    world.lengths = lengths
+    assert world.error(bulk, reference) < 1 < blind / 3
+
+
+def with_foreign_type(world, like=None):
+    foreign = world.profiles.min(axis=1) if like is None else world.profiles[:, like].copy()
+    foreign[:40], foreign[-40:] = world.profiles[:40].min(axis=1), 4 * foreign[-40:]
+    world.shares = world.random.dirichlet([2, 2, 2, 2, 3], 20)
+    return world.mixed(np.column_stack([world.profiles, foreign]))
+
+
+def test_foreign_rna_is_a_term_of_the_model(world):
+    world.assert_needed(with_foreign_type(world), explained_prior=1e3)
+
+
+def test_the_cohort_learns_the_profile_of_a_missing_relative(world):
+    world.assert_needed(with_foreign_type(world, like=0), cohort=True, foreign_sd=1e-4)
+
+
+def test_the_cohort_learns_which_genes_are_noisy(world):
+    bulk = world.mixed(noise=0.05)
+    noisy = np.arange(N_GENES) % 3 > 0
+    bulk[:, noisy] *= world.random.lognormal(0, 1, (20, noisy.sum()))
+    world.assert_needed(bulk, cohort=True, small_cohort=1e6)
+
+
+def test_even_genes_undo_an_error_that_a_types_markers_share(world):
+    bulk = world.mixed() * world.random.lognormal(0, 0.6, N_GENES)
+    bulk[:, MARKS == 0] *= 2
+    world.assert_needed(bulk, cohort=True, factor_sd=1e-6)
+
+
+def test_two_laboratories_are_found(world):
+    bulk = world.mixed() * world.random.lognormal(0, 0.6, (2, N_GENES)).repeat(10, axis=0)
+    table, reference = pd.DataFrame(bulk.T, GENES).add_prefix("S"), world.reference()
+    together = ct.deconvolve(table, reference, unit="umi")
+    apart = [ct.deconvolve(table.iloc[:, i : i + 10], reference, unit="umi") for i in (0, 10)]
+    assert together.samples["bias_group"].value_counts().tolist() == [10, 10]
+    np.testing.assert_allclose(
+        together.fractions, pd.concat([result.fractions for result in apart]), atol=1e-6
+    )
+
+
+def test_sorted_profiles_are_converted_to_the_bulks_rna(world):
+    table = pd.DataFrame(1e6 * shares_of(world.profiles.T).T, GENES, list("abcd"))
+    captured = world.profiles.copy()
+    captured[:8, 0] *= 4  # a few genes hold much of a type's RNA in the bulk, and not when sorted
+    captured[:8] *= 12
+    table.iloc[:8] *= 12
+    reference = ct.Reference.from_profiles(table, unit="umi")
+    world.assert_needed(world.mixed(captured), reference, attribution_limit=0)
