@@ -120,7 +120,7 @@ def test_each_sample_has_its_own_trend_in_length(world):
 
 def with_foreign_type(world, like=None):
     foreign = world.profiles.min(axis=1) if like is None else world.profiles[:, like].copy()
-    foreign[:40], foreign[-40:] = world.profiles[:40].min(axis=1), 4 * foreign[-40:]
+    foreign[:48], foreign[-40:] = world.profiles[:48].min(axis=1), 4 * foreign[-40:]
     world.shares = world.random.dirichlet([2, 2, 2, 2, 3], 20)
     return world.mixed(np.column_stack([world.profiles, foreign]))
 

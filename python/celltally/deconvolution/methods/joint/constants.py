@@ -25,7 +25,7 @@ class Constants:
     floor: float = 9e-6
     noise_sd: float = 0.36  # of a gene between samples, before the cohort tells
     trend_sd: float = 0.17  # by which the markers' trend departs from that of the even genes
-    sharing_sd: float = 0.26  # of the common error of the genes that a type shares with others
+    sharing_sd: float = 0.25  # of the common error of the genes that a type shares with others
     foreign_lowest: float = 0.8  # the lowest type's weight, against the median's, in foreign RNA
     foreign_level: float = 1.2
     explained_prior: float = 0.4

@@ -14,7 +14,7 @@ from .model import Model, Samples, runs_of, shares_of
 from .panel import MIN_GENES_PER_TYPE, Panel
 
 _UNIT_SLOPE = 1.0  # read counts and TPM differ by this slope, so it is the prior's sd
-_HALF = 0.5
+_HALF, _NEARLY_ALL = 0.5, 0.95
 _UNRELATED = 0.25  # shuffled genes correlate less than this with their fit
 _FOREIGN_ALLOWANCE = 0.4  # by which the limit of the sd falls in a wholly unexplained sample
 
@@ -82,10 +82,11 @@ def even_residuals(panel: Panel, first: Screened, rows: Integers) -> Floats:
 
 def _is_other_tissue(panel: Panel, fits: _core.SampleFits) -> Flags:
     """The markers are out of proportion and faint, or the bulk's table hardly holds them."""
-    limit = panel.constants.other_tissue_sd
-    fits_badly = fits.sd > limit * (1 - _FOREIGN_ALLOWANCE * shares_of(fits.amounts)[:, -1])
+    limit, unexplained = panel.constants.other_tissue_sd, shares_of(fits.amounts)[:, -1]
+    fits_badly = fits.sd > limit * (1 - _FOREIGN_ALLOWANCE * unexplained)
+    fits_nothing = (fits.correlation < _UNRELATED) | (unexplained > _NEARLY_ALL)
     is_unseen = shares_of(fits.amounts[:, :-1]) @ panel.measured < _HALF
-    return fits_badly | (fits.correlation < _UNRELATED) | (is_unseen & (fits.sd > _HALF * limit))
+    return fits_badly | fits_nothing | (is_unseen & (fits.sd > _HALF * limit))
 
 
 def _lacks_markers(panel: Panel, values: Floats) -> Flags:
