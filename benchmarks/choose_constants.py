@@ -4,8 +4,8 @@
 
 Each constant is tried lower and higher, one at a time, on all cases but the `weak` suite. For a set
 of studies, the choice is every change that lowers their loss by more than LEAST_GAIN. Each study is
-then scored with the choice made without it. The constants are settled when all studies together
-choose no change. They start from values that were found with these studies in view, so the
+then scored with the choice made without it. The last line gives the choice of all studies together.
+The constants start from values that were found with these studies in view, so the
 cross-validated score is still somewhat optimistic.
 """
 
@@ -29,10 +29,10 @@ UNEXPLAINED_WEIGHT = 0.15
 NOT_IN_LOSS = ("largely_unexplained", "other_tissue_sd", "_error")
 WITHOUT = {
     "shrinkage of the profiles": {"shrinkage": 0},
-    "weights by contrast": {"contrast_power": 0},
+    "the power of the contrast": {"contrast_power": 1},
     "weights by level": {"ample_level": 0},
     "weights by sampling variance": {"sampling_penalty": 0},
-    "the cap on a type's weight": {"markers_per_type": 10_000},
+    "a limit on a type's markers": {"markers_per_type": 10_000},
     "heavy tails": {"degrees_of_freedom": 1e3},
     "errors of shared genes": {"sharing_sd": 1e-4},
     "the markers' own trend": {"trend_sd": 1e-4},

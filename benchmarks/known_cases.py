@@ -47,9 +47,13 @@ class Case:
         return next((study for part, study in _STUDIES.items() if part in name), name)
 
     def scores(self, constants: Constants, *, with_intervals: bool = False) -> dict[str, Any]:
-        fit = _fit(self.problem, constants)
-        status, names = fit.diagnostics["status"], {k: self.about[k] for k in ("suite", "name")}
-        row = names | {"study": self.study, "refused": np.mean(status == POOR_FIT)}
+        row = {key: self.about[key] for key in ("suite", "name")} | {"study": self.study}
+        try:
+            fit = _fit(self.problem, constants)
+        except ct.InputError:  # these constants leave a type without markers
+            return row | {"error": np.inf}
+        status = fit.diagnostics["status"]
+        row["refused"] = np.mean(status == POOR_FIT)
         if "groups" in self.about:
             row |= {"ok": np.mean(status == "ok")}
             return row | self._score_fractions(fit, with_intervals)

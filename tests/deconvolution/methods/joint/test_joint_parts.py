@@ -96,9 +96,10 @@ def test_a_long_list_of_markers_counts_little_more_than_its_best(world):
 
 def test_chance_counts_in_a_thin_type_are_not_its_markers(world):
     world.profiles[240:900] *= 0.15
-    world.profiles[12:60] = world.level[12:60]
-    reference = world.reference((3, 300, 300, 300), depth=1500)
-    world.assert_needed(world.mixed(), reference, shrinkage=0, sampling_penalty=0)
+    world.profiles[10:60] = world.level[10:60]
+    reference = world.reference((3, 300, 300, 300), depth=600)
+    world.assert_needed(world.mixed(), reference, given={"sampling_penalty": 0}, shrinkage=0)
+    world.assert_needed(world.mixed(), reference, given={"shrinkage": 0}, sampling_penalty=0)
 
 
 def test_shared_genes_do_not_hold_up_a_type_whose_own_markers_are_absent(world):
@@ -118,19 +119,27 @@ def test_each_sample_has_its_own_trend_in_length(world):
     assert world.error(bulk, reference) < 1 < blind / 3
 
 
-def with_foreign_type(world, like=None):
-    foreign = world.profiles.min(axis=1) if like is None else world.profiles[:, like].copy()
-    foreign[:48], foreign[-40:] = world.profiles[:48].min(axis=1), 4 * foreign[-40:]
-    world.shares = world.random.dirichlet([2, 2, 2, 2, 3], 20)
+def test_the_markers_may_have_a_steeper_trend_than_the_even_genes(world):
+    world.lengths = world.random.lognormal(7.5, 1, N_GENES) * np.where(MARKS == 0, 5, 1)
+    bulk = world.mixed() * (world.lengths / 2000) ** (0.25 * (MARKS < N_TYPES))
+    world.assert_needed(bulk, trend_sd=1e-4)
+
+
+def with_foreign_type(world, foreign, n_samples):
+    foreign[-40:] *= 4
+    world.shares = world.random.dirichlet([2, 2, 2, 2, 3], n_samples)
     return world.mixed(np.column_stack([world.profiles, foreign]))
 
 
 def test_foreign_rna_is_a_term_of_the_model(world):
-    world.assert_needed(with_foreign_type(world), explained_prior=1e3)
+    bulk = with_foreign_type(world, world.profiles.min(axis=1), 20)
+    world.assert_needed(bulk, explained_prior=1e3)
 
 
 def test_the_cohort_learns_the_profile_of_a_missing_relative(world):
-    world.assert_needed(with_foreign_type(world, like=0), cohort=True, foreign_sd=1e-4)
+    relative = world.profiles.min(axis=1)
+    relative[40:60], relative[100:120] = world.profiles[40:60, 0], world.profiles[100:120, 1]
+    world.assert_needed(with_foreign_type(world, relative, 80), cohort=True, foreign_sd=1e-4)
 
 
 def test_the_cohort_learns_which_genes_are_noisy(world):

@@ -50,6 +50,15 @@ def test_a_missing_type_is_measured_flagged_and_named(study, purity, tumours):
     assert set(tumours.facts("largely_unexplained")[0]["genes"]) <= set(markers)
 
 
+def test_a_share_that_the_biases_absorb_still_varies_between_samples():
+    study = ct.toy_study()
+    reference = ct.Reference.from_cells(study.cells, cell_type="cell_type", sample="donor")
+    rna = study.truth * study.expression.sum(axis=1)
+    purity = rna["Epithelial"] / rna.sum(axis=1)
+    found = quietly(study.bulk, reference, **TUMOUR).samples["unexplained"]
+    assert 0.7 < np.polyfit(purity, found, 1)[0] < 1.3
+
+
 def test_shares_of_all_rna_add_up_and_are_saved(tumours, tmp_path):
     total = tumours.total_rna_fractions
     np.testing.assert_allclose(total.sum(axis=1), 1)

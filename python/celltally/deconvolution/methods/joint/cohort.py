@@ -36,7 +36,8 @@ class Bias:
     factors: Floats  # for the amounts of the types and of the unexplained RNA
     n_samples: int
     explained_prior: float
-    common_share: float  # of unexplained RNA in all the samples, which passes for the genes' bias
+    absorbed: float  # the part of the unexplained RNA, as fitted alone, that passed for bias
+    apparent: Floats  # per type: how far its share of the RNA moves that fit from the group's mean
     centre: Floats  # the mean residuals of the even genes
 
     def strength(self, constants: Constants) -> float:
@@ -66,8 +67,16 @@ def learn_bias(panel: Panel, alone: Model, first: Screened, rows: Integers) -> B
     factors = _learn_factors(panel, genes, level, amounts, sd)
     # Only the fits alone can tell of a share that all the samples have.
     kept, least = _mean_share(amounts * factors), _mean_share(first.fits.amounts[rows])
-    common_share = max(least - kept, 0) / (1 - kept)
-    return Bias(genes, factors, len(rows), prior, common_share, centre)
+    absorbed = (least - kept) / (least * (1 - kept)) if least > kept else 0.0
+    return Bias(
+        genes,
+        factors,
+        len(rows),
+        prior,
+        absorbed,
+        _apparent_shares(first.fits.amounts[rows]),
+        centre,
+    )
 
 
 def apply_bias(
@@ -79,8 +88,10 @@ def apply_bias(
     start = np.hstack([alone, first.fits.effects[rows, : panel.trends.shape[1]]])
     fits = model.fit(corrected, start, advance=advance)
     strength = bias.strength(panel.constants)
-    together = (1 - bias.common_share) * shares_of(fits.amounts * bias.factors)
-    together[:, -1] += bias.common_share
+    own = shares_of(alone)[:, -1] - shares_of(alone[:, :-1]) @ bias.apparent
+    restored = (bias.absorbed * own).clip(0, 1)
+    together = (1 - restored[:, None]) * shares_of(fits.amounts * bias.factors)
+    together[:, -1] += restored
     shares = strength * together + (1 - strength) * shares_of(alone)
     return shares * alone.sum(axis=1, keepdims=True), fits.converged
 
@@ -133,6 +144,13 @@ def fit_genes(
 
 def _mean_share(amounts: Floats) -> float:
     return float(shares_of(amounts)[:, -1].mean())
+
+
+def _apparent_shares(alone: Floats) -> Floats:
+    """Unexplained RNA that follows a type's share is that type in another state, not a new one."""
+    types, unexplained = shares_of(alone[:, :-1]), shares_of(alone)[:, -1]
+    slopes = _ridge_regression(types - types.mean(axis=0), unexplained - unexplained.mean())
+    return slopes - types.mean(axis=0) @ slopes
 
 
 def _corrected(

@@ -29,10 +29,19 @@ def bias_tables(
             "group": group,
             "samples": bias.n_samples,
             "prior": bias.explained_prior,
-            "common_share": bias.common_share,
+            "absorbed": bias.absorbed,
         }
         types = [*reference.cell_types, "unexplained"]
-        factors.append(pd.DataFrame(about | {"cell_type": types, "factor": bias.factors}))
+        factors.append(
+            pd.DataFrame(
+                about
+                | {
+                    "cell_type": types,
+                    "factor": bias.factors,
+                    "apparent": np.append(bias.apparent, np.nan),
+                }
+            )
+        )
     return {
         "cohort_genes": pd.concat(genes, ignore_index=True),
         "cohort_factors": pd.concat(factors, ignore_index=True),
@@ -80,7 +89,13 @@ def load_biases(earlier: Result, panel: Panel, reference: Reference) -> dict[str
         first, centre = types.iloc[0], table["mean_residual"].to_numpy()[panel.even]
         factors = types["factor"].to_numpy()
         biases[str(group)] = Bias(
-            genes, factors, first["samples"], first["prior"], first["common_share"], centre
+            genes,
+            factors,
+            first["samples"],
+            first["prior"],
+            first["absorbed"],
+            types["apparent"].to_numpy()[:-1],
+            centre,
         )
     return biases
 

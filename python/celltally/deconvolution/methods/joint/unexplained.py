@@ -36,7 +36,7 @@ def find_unexplained(problem: Problem, found: Estimate) -> Unexplained:
     known = first.samples.unexplained
     share = np.where(known >= 0, known, outlying + (1 - outlying) * shares_of(found.amounts)[:, -1])
     share[first.lacks_genes & ~found.answered] = np.nan
-    sd = constants.unexplained_error * first.fits.misfit * (1 + 4 * share * (1 - share))
+    sd = constants.unexplained_error * np.sqrt(first.fits.misfit) * (1 + 4 * share * (1 - share))
     lower, upper = bounds_of(share, np.where(known >= 0, 0, sd))
     status = np.select(
         [first.lacks_genes, first.is_other_tissue, share > constants.largely_unexplained],
