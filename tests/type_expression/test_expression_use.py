@@ -127,7 +127,7 @@ def test_the_shell_writes_what_python_returns(made, found, tmp_path, monkeypatch
     assert values.varm["unknowable"].dtypes.eq(bool).all()
     assert ct.Result.load("out").fractions.shape == (20, 5)
 
-    assert main(f"{start}2 --result out".split()) == 0
+    assert main(f"{start}2 --result out --auto-merge".split()) == 0
     assert "differential.tsv" not in json.loads((tmp_path / "out2/run.json").read_text())["files"]
 
 

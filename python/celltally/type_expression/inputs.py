@@ -103,4 +103,10 @@ def gather_inputs(problem: Problem, fractions: pd.DataFrame) -> Inputs:
         )
     prior, variance = reference_prior(*reference_counts(problem.reference, positions))
     prior -= np.log(problem.factors[firsts][kept])[:, None]  # the model keeps the bulk's own unit
-    return Inputs(genes[kept].rename("gene"), values[kept] / unit, fractions, prior, variance)
+    return Inputs(
+        pd.Index(genes[kept], dtype=str, name="gene"),
+        values[kept] / unit,
+        fractions,
+        prior,
+        variance,
+    )

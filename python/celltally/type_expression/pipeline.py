@@ -43,7 +43,7 @@ from .values import sample_values
 
 _SHEET_OPTIONS = ("trait", "covariates", "batch", "categorical", "control", "missing")
 _BULK_OPTIONS = ("unit", "gene_lengths", "transcript_map", "orthologs", "undo_log")
-_TYPE_OPTIONS = ("drop_types", "merge_types")
+_TYPE_OPTIONS = ("drop_types", "merge_types", "auto_merge")
 
 
 def expression(
@@ -65,6 +65,7 @@ def expression(
     undo_log: Annotated[Any, "BASE"] = None,
     drop_types: Types | None = None,
     merge_types: TypeGroups | None = None,
+    auto_merge: bool = False,
     threads: int | None = None,
 ) -> Expression:
     """Estimate expression within each cell type of bulk samples, and test which genes change.
@@ -89,6 +90,7 @@ def expression(
         undo_log: The bulk's values are log(1 + x) in this base: 2, e or 10.
         drop_types: Cell types to leave out of the reference.
         merge_types: Cell types to pool before the fit, listed under each new name.
+        auto_merge: Pool types that have too few cells or cannot be told apart, as proposed.
         threads: By default, the cores that the process is allowed.
     """
     covariates, categorical, missing = map(as_names, (covariates, categorical, missing))
@@ -146,12 +148,11 @@ def _deconvolved(bulk: Any, reference: Any, settings: dict[str, Any]) -> tuple[P
     if not isinstance(result, Result) or "bulk" not in result.run["inputs"]:
         raise InputError("`result` must be what `deconvolve` returned for a bulk, or its folder")
     for name in ("unit", "undo_log", *_TYPE_OPTIONS):
-        options[name] = options[name] or result.run["settings"].get(name)
+        options[name] = options[name] or result.run["settings"].get(name, options[name])
     revisions = {name: options.pop(name) for name in _TYPE_OPTIONS}
     reference = as_reference(reference)
     if set(reference.cell_types) != set(result.rna_fractions.columns):
-        auto_merge = result.run["settings"].get("auto_merge", False)
-        reference = reference.revised(**revisions, auto_merge=auto_merge)
+        reference = reference.revised(**revisions)
     tests = ("differential", "unassigned")  # of an earlier run, if the folder is one of these
     tables = {name: table for name, table in result.tables.items() if name not in tests}
     force = result.run["settings"].get("force", False)
