@@ -182,6 +182,7 @@ def test_a_sample_of_another_tissue_is_refused_unless_forced(study, reference, u
     assert forced.fractions.loc["other"].sum() == pytest.approx(1)
     for result in (refused, forced):
         assert result.samples.loc["other", "status"] == "does not fit the reference"
+        assert not result.samples.loc["other", "unexplained"] < 0.3
         np.testing.assert_allclose(result.fractions.drop("other"), usual.fractions, atol=1e-8)
 
 

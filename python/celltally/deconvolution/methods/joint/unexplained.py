@@ -35,7 +35,8 @@ def find_unexplained(problem: Problem, found: Estimate) -> Unexplained:
     outlying = found.excess.outlying
     known = first.samples.unexplained
     share = np.where(known >= 0, known, outlying + (1 - outlying) * shares_of(found.amounts)[:, -1])
-    share[first.lacks_genes & ~found.answered] = np.nan
+    # A small share would be false comfort for a sample that the model does not fit.
+    share[~first.accepted & ~(share > constants.largely_unexplained)] = np.nan
     sd = constants.unexplained_error * np.sqrt(first.fits.misfit) * (1 + 4 * share * (1 - share))
     lower, upper = bounds_of(share, np.where(known >= 0, 0, sd))
     status = np.select(
