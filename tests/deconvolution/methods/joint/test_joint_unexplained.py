@@ -126,6 +126,7 @@ def test_later_samples_get_the_learned_bias_and_do_not_move_each_other(study, re
     ("options", "message"),
     [
         ({"purity": {"S01": 1.0}}, "must be under 1"),
+        ({"purity": {"S01": np.nan}}, "no value for any sample"),
         ({"purity": {"S01": -0.1}}, "not negative"),
         ({"purity": pd.DataFrame({"a": {"S01": 0.1}, "b": 0.2})}, "'purity'.*'a', 'b'"),
         ({"unexplained_profile": pd.Series({"GENE0001": 50.0, "GENE0002": 3e3})}, "all genes"),

@@ -79,6 +79,8 @@ def read_purity(problem: Problem, source: Any) -> Floats:
     if source is None:
         return np.full(len(problem.samples), np.nan)
     table = read_by_sample(source, problem.samples, what="`purity`")
+    if table.isna().all(axis=None):
+        raise InputError("`purity` has no value for any sample; it needs a column of shares")
     if table.shape[1] != 1:
         table = respelled(table, ["purity"])
         check_names(["purity"], table.columns, "purity", "its table's columns")
