@@ -13,7 +13,7 @@ from celltally._utils.arrays import Flags, Floats, Integers
 from .constants import Constants
 from .model import Model, Samples, shares_of
 from .panel import Panel
-from .screening import Screened, even_residuals
+from .screening import Screened, even_log_ratios, even_residuals
 
 _STEPS_PER_ROUND, _FIRST_GENE_STEPS, _LONGEST_STEP = 2, 3, 2
 _NOISE_SDS = np.geomspace(0.01, 0.5, 40)  # of a sample's total: equally likely beforehand
@@ -184,10 +184,7 @@ def _learn_factors(
 
     If a type's markers overstate it, the fit overstates the total in the samples rich in it.
     """
-    even, floors = panel.mean[panel.even], samples.floors(amounts, panel.constants)
-    fitted = amounts @ np.column_stack([even, even.mean(axis=1)]).T
-    values = samples.values[:, panel.even] * np.exp(-genes.bias[panel.even])
-    residuals = np.log((values + floors) / (fitted + floors))
+    residuals = even_log_ratios(panel, samples, amounts, genes.bias[panel.even])
     precision = ~np.isnan(residuals) / genes.noise[panel.even]
     excess = np.nansum(residuals * precision, axis=1) / precision.sum(axis=1).clip(1e-9)
     shares, sd = shares_of(amounts), panel.constants.factor_sd * residual_sd**2

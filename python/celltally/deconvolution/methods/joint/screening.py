@@ -69,12 +69,18 @@ def find_slopes(panel: Panel, values: Floats) -> Floats:
     return model.fit(Samples(even, limits, np.full(len(even), np.nan))).effects
 
 
-def even_residuals(panel: Panel, first: Screened, rows: Integers) -> Floats:
-    """Per sample, how the even genes depart from the reference: the mark of its protocol."""
-    samples, amounts = first.samples.take(rows), first.fits.amounts[rows]
+def even_log_ratios(
+    panel: Panel, samples: Samples, amounts: Floats, bias: Floats | float = 0
+) -> Floats:
+    """Of the even genes, less their `bias`, to a fit in which foreign RNA is like the mean type."""
     even, floors = panel.mean[panel.even], samples.floors(amounts, panel.constants)
     fitted = amounts @ np.column_stack([even, even.mean(axis=1)]).T
-    residuals = np.log((samples.values[:, panel.even] + floors) / (fitted + floors))
+    return np.log((samples.values[:, panel.even] * np.exp(-bias) + floors) / (fitted + floors))
+
+
+def even_residuals(panel: Panel, first: Screened, rows: Integers) -> Floats:
+    """Per sample, how the even genes depart from the reference: the mark of its protocol."""
+    residuals = even_log_ratios(panel, first.samples.take(rows), first.fits.amounts[rows])
     is_known = ~np.isnan(residuals)
     level = residuals.sum(axis=1, where=is_known) / is_known.sum(axis=1).clip(1)
     return np.where(is_known, residuals - level[:, None], 0)
