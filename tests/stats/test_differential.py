@@ -30,6 +30,16 @@ def test_both_tests_agree_with_scipy(toy, against):
         np.testing.assert_allclose(2 ** -table[f"log2_fold_{name}"], ratio)
 
 
+@pytest.mark.parametrize("model", ["proportional", "affine"])
+def test_a_layer_of_clts_values_beside_logs_changes_nothing(toy, model):
+    cells, options = toy.cells.copy(), {**LABELS, "group": "Epithelial", "against": "T cell"}
+    expected = ct.differential_expression(cells, **options)
+    cells.layers["clts"] = ct.normalize(cells, **LABELS, model=model).toarray()
+    counts = cells.X.toarray()
+    cells.X = np.log1p(1e4 * counts / counts.sum(axis=1, keepdims=True))
+    pd.testing.assert_frame_equal(ct.differential_expression(cells, **options), expected)
+
+
 def test_tables_of_seurat_and_scanpy_are_joined_by_gene():
     seurat = pd.DataFrame(
         {"p_val": 0.001, "avg_log2FC": [2, 0.5, 0.1, -np.inf], "p_val_adj": [0.01, 0.2, 0.9, 0.01]},

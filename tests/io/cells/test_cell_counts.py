@@ -67,14 +67,52 @@ def test_plain_counts_need_no_word(cells):
     assert record.decisions == []
 
 
+def made_from_counts(cells):
+    counts = dense(cells.X)
+    depth = np.array([1, 0.83, 1.27])[cells.obs[LABELS["sample"]].astype("category").cat.codes]
+    return {
+        "clts": counts * depth[:, None],
+        "affine": counts * depth[:, None] + 0.012,
+        "imputed": 0.7 * counts + 0.3 * counts.mean(axis=0) + 0.01,
+    }
+
+
+@pytest.mark.parametrize("layer", ["clts", "affine", "imputed"])
+def test_recovered_counts_come_before_a_layer_made_from_them(cells, processed, tmp_path, layer):
+    processed.layers[layer] = made_from_counts(cells)[layer]
+    for moments, said in summarize_both_ways(processed, tmp_path):
+        assert_moments_of(moments, cells)
+        assert "recovered the counts from the log values in X" in said
+
+
+@pytest.mark.parametrize("made", ["affine", "imputed"])
+def test_values_without_zeros_are_the_last_choice(cells, processed, made):
+    values = made_from_counts(cells)[made]
+    source = anndata.AnnData(values, cells.obs, cells.var, raw=processed)
+    assert_moments_of(summarize(source, **LABELS), cells)
+    source = anndata.AnnData(values, cells.obs, cells.var, layers={"original": cells.X})
+    assert_moments_of(summarize(source, **LABELS), cells)
+    source = anndata.AnnData(values - values.mean(0), cells.obs, cells.var, layers={made: values})
+    with pytest.raises(ct.InputError, match=f"values without zeros in layer '{made}'"):
+        summarize(source, **LABELS)
+
+
+def test_a_part_of_the_counts_is_not_taken_for_them(cells, processed):
+    processed.layers["unspliced"] = (cells.X / 3).floor()
+    with pytest.raises(ct.InputError, match=r"in X and counts in layer 'unspliced'.*`layer`"):
+        summarize(processed, **LABELS)
+    processed.layers["whole"] = cells.X.tocsc()
+    assert_moments_of(summarize(processed, **LABELS), cells)
+
+
 def test_two_layers_of_counts_must_be_chosen_between(cells, processed):
+    processed.X = np.log1p(per_length(cells.X))
     processed.layers.update({"spliced": cells.X, "unspliced": cells.X * 2})
     with pytest.raises(ct.InputError, match=r"'spliced' and counts in layer 'unspliced'.*`layer`"):
         summarize(processed, **LABELS)
     assert_moments_of(summarize(processed, **LABELS, layer="spliced"), cells)
     with pytest.raises(ct.InputError, match=r"no layer 'count'.*'spliced', 'unspliced', 'X'"):
         summarize(processed, **LABELS, layer="count")
-    processed.X = np.log1p(per_length(cells.X))
     with pytest.raises(ct.InputError, match=r"log values in X.*sizes are lost"):
         summarize(processed, **LABELS, layer="X")
 

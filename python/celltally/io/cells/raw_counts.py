@@ -12,11 +12,11 @@ from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
 from celltally.data.cells import FEW_GENES, Kind
 from celltally.data.dataset import Dataset
-from celltally.data.matrices import Matrix, taking_genes
+from celltally.data.matrices import Matrix, memory_matrix, taking_genes
 from celltally.io.bulk.formats import SUMMARY_ROWS, TOTAL
 
 from .recovery import Recovery, find_recovery
-from .values import USABLE, Values, judge_cells, some_cells
+from .values import USABLE, Values, first_cells, judge_cells, some_cells
 
 _NAMED_AS_COUNTS = re.compile(r"layers/((raw|umi|rna)[_. ]?)?(counts?|umis?|raw)([_. ]?(raw|rna))?")
 _FEATURE_COLUMNS, _RNA = ("feature_types", "feature_type"), "Gene Expression"
@@ -43,6 +43,7 @@ class _Candidate:
     dropped: list[str]
     values: Values
     recovery: Recovery | None
+    lacks_zeros: bool  # some cell has every gene, as after imputation or affine CLTS
 
 
 def find_counts(
@@ -62,11 +63,13 @@ def find_counts(
     @cache
     def look(key: str) -> _Candidate:
         genes, matrix, dropped = _genes_only(dataset, key)
-        values = judge_cells(cells := some_cells(dataset.name, matrix))
+        cells = some_cells(dataset.name, matrix, thorough=layer is None and len(dataset.layers) > 1)
+        values = judge_cells(cells)
         recovery = None
         if recover and values in ("normalized values", "log values"):
             recovery = find_recovery(dataset.name, cells, are_logs=values == "log values")
-        return _Candidate(genes, matrix, dropped, values, recovery)
+        lacks_zeros = cells is not None and bool(((cells != 0).sum(axis=1) == len(genes)).any())
+        return _Candidate(genes, matrix, dropped, values, recovery, lacks_zeros)
 
     tiers = _tiers(dataset, raw_first) if layer is None else [[_named(dataset, layer)]]
     key = _choose(dataset, tiers, look)
@@ -91,33 +94,67 @@ def find_counts(
 
 
 def _choose(dataset: Dataset, tiers: list[list[str]], look: Callable[[str], _Candidate]) -> str:
-    """Stored counts, unless those of many more genes can be recovered; else normalized values."""
+    """Counts, stored or recovered; else values that were made from them and are still linear."""
+    usual, others = tiers[0], [key for tier in tiers[1:] for key in tier]
 
-    def holding(*kinds: Values) -> str | None:
-        for tier, keys in enumerate(tiers):
-            matches = (key for kind in kinds for key in keys if look(key).values == kind)
-            if (key := next(matches, None)) is None:
-                continue
-            if tier and (rival := next(matches, None)):
-                raise InputError(
-                    f"{dataset.name} has {look(key).values} in {_place(key)} and "
-                    f"{look(rival).values} in {_place(rival)}; choose one with `layer`"
-                )
-            return key
-        return None
+    def ambiguous(*keys: str) -> InputError:
+        held = " and ".join(f"{look(key).values} in {_place(key)}" for key in keys)
+        return InputError(f"{dataset.name} has {held}; choose one with `layer`")
 
-    keys, stored = [key for tier in tiers for key in tier], holding("counts", "fractional counts")
-    genes = dataset.layers[stored].gene_count if stored else 0
-    if genes <= FEW_GENES:
+    def holding(keys: list[str], *kinds: Values, zeros: bool = False) -> str | None:
+        matches = (
+            key
+            for kind in kinds
+            for key in keys
+            if look(key).values == kind and not (zeros and look(key).lacks_zeros)
+        )
+        key = next(matches, None)
+        if key in others and (rival := next(matches, None)):
+            raise ambiguous(str(key), rival)
+        return key
+
+    def recoverable(keys: list[str], instead_of: str | None = None) -> str | None:
+        genes = dataset.layers[instead_of].gene_count if instead_of else 0
+        if genes > FEW_GENES:
+            return None
         wider = (key for key in keys if dataset.layers[key].gene_count > _MANY_MORE_GENES * genes)
-        stored = next((key for key in wider if look(key).recovery), stored)
-    if chosen := stored or holding("normalized values"):
+        return next((key for key in wider if look(key).recovery), None)
+
+    stored = holding(usual, "counts", "fractional counts", zeros=True)
+    if not stored and (analysed := recoverable(usual)):
+        # Another layer may hold anything that was made from the counts, or only a part of them.
+        whole = [key for key in others if look(key).values == "counts"]
+        same = (key for key in whole if _same_counts(dataset.name, look(key), look(analysed)))
+        if not (stored := next(same, None)):
+            if whole and not recoverable([analysed], instead_of=whole[0]):
+                raise ambiguous(analysed, *whole)
+            return analysed
+    stored = stored or holding(others, "counts", "fractional counts", zeros=True)
+    if chosen := (
+        recoverable([*usual, *others], instead_of=stored)
+        or stored
+        or holding(usual, "fractional counts", "normalized values")
+        or holding(others, "normalized values")
+    ):
         return chosen
-    found = ", ".join(f"{look(key).values} in {_place(key)}" for key in keys)
+    found = ", ".join(
+        f"{'values without zeros' if look(key).values in USABLE else look(key).values} "
+        f"in {_place(key)}"
+        for key in [*usual, *others]
+    )
     raise InputError(
         f"{dataset.name} has {found}, from which the cells' transcriptome sizes are lost; "
         "give the raw counts"
     )
+
+
+def _same_counts(name: str, stored: _Candidate, logged: _Candidate) -> bool:
+    """Whether the counts behind normalized or log values are the stored ones, in a few cells."""
+    assert logged.recovery
+    recovered = logged.recovery(memory_matrix(name, first_cells(name, logged.matrix)))
+    ours = first_cells(name, stored.matrix)[:, stored.genes.index.isin(logged.genes.index)]
+    theirs = first_cells(name, recovered)[:, logged.genes.index.isin(stored.genes.index)]
+    return bool(np.isclose(ours.sum(axis=1), theirs.sum(axis=1)).mean() > 0.5)
 
 
 def _tiers(dataset: Dataset, raw_first: bool) -> list[list[str]]:

@@ -43,10 +43,11 @@ def judge_values(name: str, matrix: Matrix) -> Values:
     return judge_cells(some_cells(name, matrix))
 
 
-def some_cells(name: str, matrix: Matrix) -> Any:
+def some_cells(name: str, matrix: Matrix, *, thorough: bool = False) -> Any:
     """A few cells from all over the matrix, as CSR; None if its first values are whole.
 
-    Those are taken for counts, and `kind_from_totals` confirms that.
+    Those are taken for counts, and `kind_from_totals` confirms that. A choice between matrices
+    comes before it and must be `thorough`, since CLTS leaves one sample's values whole.
     """
     count = matrix.shape[0]
     if matrix.rows is None:
@@ -59,9 +60,17 @@ def some_cells(name: str, matrix: Matrix) -> Any:
     def runs() -> Iterable[Any]:
         return (read(first, min(first + _CELLS_PER_RUN, count)) for first in firsts)
 
-    if _starts_whole(runs()):
+    if all(_starts_whole([run]) for run in runs()) if thorough else _starts_whole(runs()):
         return None
     return sparse.vstack([_as_csr(name, run) for run in runs()], "csr")
+
+
+def first_cells(name: str, matrix: Matrix) -> Any:
+    """The first few cells as CSR, which are the same cells however a matrix is stored."""
+    count = min(_CELLS_PER_RUN, matrix.shape[0])
+    if matrix.rows is None:
+        return _gather(name, matrix.blocks(), np.arange(count))
+    return _as_csr(name, matrix.rows(0, count))
 
 
 def kind_from_totals(cells: Cells, totals: Floats) -> Kind:
