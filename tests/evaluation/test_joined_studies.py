@@ -5,7 +5,7 @@ from scipy import sparse
 
 import celltally as ct
 from celltally.data import matrices
-from celltally.reference.pool import Pool
+from celltally.reference.counting.pool import Pool
 from celltally.reference.sources import open_single_cells
 
 LABELS = {"cell_type": "cell_type", "sample": "donor"}

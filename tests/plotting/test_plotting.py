@@ -13,9 +13,9 @@ from scipy import stats
 import celltally as ct
 from celltally._utils.decisions import recording
 from celltally.cli import main
-from celltally.plotting import canvas
-from celltally.plotting.colors import UNEXPLAINED
-from celltally.plotting.text import key_labels, labels
+from celltally.plotting.parts import canvas
+from celltally.plotting.parts.colors import UNEXPLAINED
+from celltally.plotting.parts.text import key_labels, labels
 from celltally.results.estimates import tidy
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # as when a layout fails

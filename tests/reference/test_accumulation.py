@@ -12,7 +12,7 @@ from celltally import InputError
 from celltally._utils.decisions import recording
 from celltally._utils.threads import using_threads
 from celltally.data.cells import Block, Cells
-from celltally.reference.accumulation import accumulate
+from celltally.reference.counting.accumulation import accumulate
 
 LAYOUTS = [sparse.csr_matrix, sparse.csc_array, np.ascontiguousarray, np.asfortranarray]
 

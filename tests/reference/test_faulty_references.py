@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import celltally as ct
-from celltally.reference.assembly import summarize
+from celltally.reference.counting.assembly import summarize
 
 SIZES = [1.2, 5, 3, 2.2, 1]  # of the toy study's types
 

@@ -18,7 +18,7 @@ from scipy import sparse
 import celltally as ct
 from celltally._utils.decisions import recording
 from celltally.cli import main
-from celltally.reference.assembly import summarize
+from celltally.reference.counting.assembly import summarize
 
 
 @pytest.fixture

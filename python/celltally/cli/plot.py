@@ -9,7 +9,7 @@ from celltally._utils.decisions import note
 from celltally._utils.options import options_of, take
 from celltally.io.output.atomic import refuse_to_overwrite, replacing_file
 from celltally.plotting import FIGURES, plot
-from celltally.plotting.canvas import format_of
+from celltally.plotting.parts.canvas import format_of
 
 from .arguments import (
     add_options,

@@ -11,7 +11,7 @@ from scipy import sparse
 from celltally._utils.arrays import Floats, Integers
 from celltally._utils.errors import InputError
 from celltally._utils.limits import check_memory
-from celltally.reference.pool import Pool
+from celltally.reference.counting.pool import Pool
 
 
 def whole_number(option: str, value: Any, least: int = 1) -> int:

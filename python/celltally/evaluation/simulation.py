@@ -26,8 +26,8 @@ from celltally._utils.options import (
 from celltally._utils.threads import using_threads
 from celltally.data.moments import Moments
 from celltally.io.tables.side_tables import read_table
-from celltally.reference.pool import Pool
-from celltally.reference.protocols import infer_unit
+from celltally.reference.counting.pool import Pool
+from celltally.reference.counting.protocols import infer_unit
 from celltally.reference.sources import open_single_cells
 from celltally.results.estimates import check_names, plain, read_shares, respelled, share_columns
 from celltally.results.saved import Outcome

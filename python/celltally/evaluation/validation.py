@@ -26,7 +26,7 @@ from celltally.data.bulk import Bulk
 from celltally.deconvolution.methods import DEFAULT_METHOD, METHODS, Method
 from celltally.deconvolution.pipeline import deconvolve
 from celltally.reference.clts import CltsSettings
-from celltally.reference.pool import Pool
+from celltally.reference.counting.pool import Pool
 from celltally.reference.reference import Reference
 from celltally.reference.sources import open_single_cells
 from celltally.results.estimates import tidy

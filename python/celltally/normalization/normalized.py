@@ -21,7 +21,7 @@ from celltally.data.matrices import joined, sliced_matrix
 from celltally.io.cells.reader import OpenSource, open_source
 from celltally.io.output.atomic import refuse_to_overwrite, replacing_file, replacing_folder
 from celltally.reference.clts import Clts
-from celltally.reference.pool import Pool
+from celltally.reference.counting.pool import Pool
 from celltally.reference.reference import Reference
 from celltally.results.provenance import describe_record
 

@@ -8,9 +8,9 @@ from .catalog import FIGURES as FIGURES
 from .catalog import plot as plot
 from .changes import gene_by_type as gene_by_type
 from .changes import volcano as volcano
-from .colors import palette as palette
 from .expression import fold_changes as fold_changes
 from .fits import diagnostics as diagnostics
+from .parts.colors import palette as palette
 from .ranges import intervals as intervals
 from .references import clts_correlation as clts_correlation
 from .references import clts_scatter as clts_scatter

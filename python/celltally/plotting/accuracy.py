@@ -12,12 +12,12 @@ from celltally.evaluation.scoring import Score, score
 from celltally.evaluation.validation import Validation
 from celltally.results.result import Result
 
-from . import canvas
-from .canvas import Plot
-from .colors import MUTED
-from .heatmaps import heatmap
-from .sources import Colors, as_result, chosen, load, type_colors
-from .text import inches, key_labels
+from .parts import canvas
+from .parts.canvas import Plot
+from .parts.colors import MUTED
+from .parts.heatmaps import heatmap
+from .parts.sources import Colors, as_result, chosen, load, type_colors
+from .parts.text import inches, key_labels
 
 
 def against_truth(

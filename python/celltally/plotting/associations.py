@@ -15,11 +15,11 @@ from celltally._utils.errors import InputError
 from celltally._utils.options import Column, Columns, Table, Types, as_names
 from celltally.stats.association import Association, associate
 
-from . import canvas
-from .canvas import Plot
-from .colors import INK, MUTED
-from .sources import Colors, as_result, load, shares, type_colors
-from .text import label, labels
+from .parts import canvas
+from .parts.canvas import Plot
+from .parts.colors import INK, MUTED
+from .parts.sources import Colors, as_result, load, shares, type_colors
+from .parts.text import label, labels
 
 _MOST_EFFECTS = 3  # lines above a panel
 _STEPS = 100  # along a fitted line

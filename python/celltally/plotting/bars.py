@@ -14,11 +14,11 @@ from celltally.results.result import Result
 from celltally.results.sheet import declared_levels, without_blanks
 from celltally.results.sheet_values import ordered_levels
 
-from . import canvas
-from .canvas import LINE, MOST_NAMES, Plot
-from .colors import FAINT, INK, MUTED, UNEXPLAINED
-from .sources import Colors, as_result, chosen, has_notable_unexplained, shares, type_colors
-from .text import SIZE, inches, key_labels, label, labels, longest_word
+from .parts import canvas
+from .parts.canvas import LINE, MOST_NAMES, Plot
+from .parts.colors import FAINT, INK, MUTED, UNEXPLAINED
+from .parts.sources import Colors, as_result, chosen, has_notable_unexplained, shares, type_colors
+from .parts.text import SIZE, inches, key_labels, label, labels, longest_word
 
 View = Literal["auto", "show", "hide"]
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from celltally._utils.errors import InputError, check_choice
 
 if TYPE_CHECKING:
-    from .canvas import Plot
+    from .parts.canvas import Plot
 
 FIGURES = {
     "composition": "each sample's cell types as stacked bars",

@@ -11,11 +11,11 @@ from celltally.results.result import Result
 from celltally.type_expression.constants import CALL_RATE
 from celltally.type_expression.outcome import Expression
 
-from . import canvas
-from .canvas import Plot
-from .colors import INK, MUTED, UNEXPLAINED
-from .sources import Colors, as_result, chosen, load, type_colors
-from .text import inches, label, labels
+from .parts import canvas
+from .parts.canvas import Plot
+from .parts.colors import INK, MUTED, UNEXPLAINED
+from .parts.sources import Colors, as_result, chosen, load, type_colors
+from .parts.text import inches, label, labels
 
 Level = Annotated[str, "GROUP"]
 _LEAST_RATE = 1e-6  # smaller rates say no more, and would flatten the rest

@@ -10,9 +10,9 @@ from matplotlib.lines import Line2D
 from celltally._utils.errors import InputError, listing
 from celltally.io.tables.side_tables import numeric, read_table
 
-from . import canvas
-from .canvas import Plot
-from .colors import ALERT, BLUE, INK, MUTED
+from .parts import canvas
+from .parts.canvas import Plot
+from .parts.colors import ALERT, BLUE, INK, MUTED
 
 _FOLDS = ["log2_fold_cp10k", "log2_fold_clts"]
 _NEEDED = [*_FOLDS, "call_cp10k", "call_clts", "flipped"]

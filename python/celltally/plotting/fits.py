@@ -7,11 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from . import canvas
-from .canvas import LINE, Plot
-from .colors import ALERT, BLUE, INK
-from .sources import as_result
-from .text import SIZE, inches, labels
+from .parts import canvas
+from .parts.canvas import LINE, Plot
+from .parts.colors import ALERT, BLUE, INK
+from .parts.sources import as_result
+from .parts.text import SIZE, inches, labels
 
 # Column of the sample table: the title of its axis, its factor, and the axis's least reach, so
 # that small values look small.

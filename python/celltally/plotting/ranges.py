@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from celltally._utils.errors import InputError
 from celltally._utils.options import Samples, Types
 
-from . import canvas
-from .canvas import Plot
-from .colors import INK
-from .sources import Colors, as_result, chosen, share_intervals, shares, type_colors
-from .text import SIZE, inches, label, labels
+from .parts import canvas
+from .parts.canvas import Plot
+from .parts.colors import INK
+from .parts.sources import Colors, as_result, chosen, share_intervals, shares, type_colors
+from .parts.text import SIZE, inches, label, labels
 
 _MOST_NAMED, _MOST_PANELS = 30, 20  # samples, and types
 _MOST_IN_PANEL, _MOST_IN_ROW = 50, 3  # intervals that can still be told apart

@@ -14,12 +14,12 @@ from celltally.reference.opening import as_reference
 from celltally.reference.reference import Reference
 from celltally.results.estimates import tidy
 
-from . import canvas
-from .canvas import MOST_NAMES, Plot
-from .colors import INK, MUTED, palette
-from .heatmaps import heatmap
-from .sources import Colors, chosen
-from .text import inches, key_labels, label, labels
+from .parts import canvas
+from .parts.canvas import MOST_NAMES, Plot
+from .parts.colors import INK, MUTED, palette
+from .parts.heatmaps import heatmap
+from .parts.sources import Colors, chosen
+from .parts.text import inches, key_labels, label, labels
 
 _MOST_PANELS = 24
 

@@ -19,9 +19,9 @@ from celltally._utils.errors import InputError, check_choice
 from celltally.results.estimates import tidy
 from celltally.results.result import Result
 
-from .canvas import MOST_KEYED, Plot, add_key, finish, new_plot, panels, remark
-from .sources import Colors, Names, as_result, chosen, shares, type_colors
-from .text import inches, label, labels
+from .parts.canvas import MOST_KEYED, Plot, add_key, finish, new_plot, panels, remark
+from .parts.sources import Colors, Names, as_result, chosen, shares, type_colors
+from .parts.text import inches, label, labels
 
 _MOST_DOTS = 12_000  # more spots than a panel has pixels for are pooled in squares
 _MOST_SQUARES = 300  # along the longer side

@@ -13,9 +13,9 @@ from matplotlib.text import Annotation
 
 from celltally.io.output.atomic import replacing_file
 from celltally.plotting import plot
-from celltally.plotting.canvas import Plot
 from celltally.plotting.expression import KINDS
 from celltally.plotting.fits import MEASURES
+from celltally.plotting.parts.canvas import Plot
 from celltally.plotting.spots import dot_width
 from celltally.type_expression.constants import CALL_RATE
 

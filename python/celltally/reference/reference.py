@@ -36,7 +36,7 @@ from celltally.io.r.objects import RObject
 from .cell_sizes import pooled_sizes, read_cell_sizes
 from .checks import check_moments
 from .clts import CltsSettings, fit_clts, type_sizes
-from .protocols import infer_unit
+from .counting.protocols import infer_unit
 from .weak_types import propose_merges
 
 
@@ -112,7 +112,7 @@ class Reference:
             client: A Dask client or scheduler address, to sum the cells on its workers.
             threads: By default, the cores that the process is allowed.
         """
-        from .assembly import summarize
+        from .counting.assembly import summarize
 
         labels = {"cell_type": cell_type, "sample": sample, "cell_labels": cell_labels}
         with using_threads(threads), recording() as record:
@@ -150,7 +150,7 @@ class Reference:
             cell_sizes: Each type's relative RNA content.
             threads: By default, the cores that the process is allowed.
         """
-        from .assembly import summarize_profiles
+        from .counting.assembly import summarize_profiles
 
         with using_threads(threads), recording() as record:
             moments = summarize_profiles(

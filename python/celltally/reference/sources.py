@@ -19,9 +19,9 @@ from celltally.data.matrices import Matrix, taking_genes
 from celltally.io.cells.labels import ONE_SAMPLE
 from celltally.io.cells.reader import OpenSource, open_source
 
-from .assembly import per_source, short_names
+from .counting.assembly import per_source, short_names
+from .counting.merging import common_kind, distinct_samples, joined_genes, same_genes
 from .file import is_reference_file
-from .merging import common_kind, distinct_samples, joined_genes, same_genes
 from .reference import Reference
 
 

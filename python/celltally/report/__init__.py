@@ -20,7 +20,7 @@ from markupsafe import Markup, escape
 from celltally._utils.arrays import PathLike
 from celltally._utils.errors import InputError
 from celltally.io.output.atomic import refuse_to_overwrite, replacing_file
-from celltally.plotting.sources import as_result, share_intervals, shares
+from celltally.plotting.parts.sources import as_result, share_intervals, shares
 from celltally.results.result import Result
 from celltally.type_expression.outcome import Expression
 

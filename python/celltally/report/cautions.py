@@ -3,7 +3,7 @@
 from typing import Any
 
 from celltally.deconvolution.methods.base import FEW_GENES, NOT_LINEAR, POOR_FIT
-from celltally.plotting.sources import share_intervals
+from celltally.plotting.parts.sources import share_intervals
 from celltally.results.result import Result
 
 from .spots import SPOT_CAUTIONS

@@ -6,7 +6,7 @@ from typing import Any
 
 from celltally import plotting
 from celltally.plotting.fits import fit_measures
-from celltally.plotting.sources import has_notable_unexplained, share_intervals, shares
+from celltally.plotting.parts.sources import has_notable_unexplained, share_intervals, shares
 from celltally.results.result import Result
 
 _MOST_TYPES_DRAWN = 60

@@ -3,7 +3,7 @@
 from typing import Any
 
 from celltally.data.bulk import UNIT_NAMES
-from celltally.plotting.sources import share_intervals
+from celltally.plotting.parts.sources import share_intervals
 from celltally.results.result import Result
 
 from .unexplained import measures_unexplained

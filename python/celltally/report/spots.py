@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from celltally.plotting.sources import shares
+from celltally.plotting.parts.sources import shares
 from celltally.plotting.spots import mapped_sections, spot_fractions, spot_types
 from celltally.results.result import Result
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from celltally.plotting.sources import share_intervals, shares, type_colors
+from celltally.plotting.parts.sources import share_intervals, shares, type_colors
 from celltally.results.result import Result
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from celltally.plotting.sources import NOTABLE_UNEXPLAINED, has_notable_unexplained
+from celltally.plotting.parts.sources import NOTABLE_UNEXPLAINED, has_notable_unexplained
 from celltally.results.result import Result
 
 from .tables import rows_with_bounds

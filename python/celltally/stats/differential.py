@@ -17,7 +17,7 @@ from celltally._utils.options import Conditions, LabelColumn, Sample, Table, Typ
 from celltally._utils.progress import progress
 from celltally._utils.threads import using_threads, workers
 from celltally.reference.clts import MIN_GROUP_CELLS, CltsSettings
-from celltally.reference.pool import Pool
+from celltally.reference.counting.pool import Pool
 from celltally.reference.reference import Reference
 from celltally.reference.sources import open_single_cells
 

@@ -15,7 +15,7 @@ from .comparison import comparison_figures
 from .outputs import Outputs
 
 if TYPE_CHECKING:
-    from celltally.plotting.canvas import Plot
+    from celltally.plotting.parts.canvas import Plot
 
 ARCHIVE, WORKBOOK = "celltally-results.zip", "celltally-results.xlsx"
 FORMATS = ("pdf", "png", "svg")

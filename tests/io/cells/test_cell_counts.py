@@ -17,7 +17,7 @@ import celltally as ct
 from celltally._utils.decisions import recording
 from celltally.data.matrices import memory_matrix
 from celltally.io.cells.values import judge_values
-from celltally.reference.assembly import summarize
+from celltally.reference.counting.assembly import summarize
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from cell_fixtures import LABELS, assert_moments_of, small_cells
 
 import celltally as ct
 from celltally._utils.decisions import recording
-from celltally.reference.assembly import summarize
+from celltally.reference.counting.assembly import summarize
 
 
 @pytest.fixture

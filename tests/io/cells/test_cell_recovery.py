@@ -10,7 +10,7 @@ from cell_fixtures import LABELS, assert_moments_of, dense, per_ten_thousand, sm
 from scipy import sparse, stats
 
 import celltally as ct
-from celltally.reference.assembly import summarize
+from celltally.reference.counting.assembly import summarize
 
 MADE_OF_COUNTS = {
     "CP10K": per_ten_thousand,

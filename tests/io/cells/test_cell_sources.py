@@ -25,7 +25,7 @@ from celltally.data import matrices
 from celltally.io.cells import stores
 from celltally.io.cells.chunks import read_rows
 from celltally.io.cells.reader import open_cells
-from celltally.reference.assembly import summarize
+from celltally.reference.counting.assembly import summarize
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from cell_fixtures import (
 import celltally as ct
 from celltally.data import matrices
 from celltally.io.cells import tables as cell_tables
-from celltally.reference.assembly import summarize, summarize_profiles
+from celltally.reference.counting.assembly import summarize, summarize_profiles
 
 
 @pytest.fixture

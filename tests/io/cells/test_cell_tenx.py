@@ -12,7 +12,7 @@ import celltally as ct
 from celltally._utils.decisions import recording
 from celltally.data.matrices import joined
 from celltally.io.cells.reader import open_cells
-from celltally.reference.assembly import summarize
+from celltally.reference.counting.assembly import summarize
 
 
 @pytest.fixture

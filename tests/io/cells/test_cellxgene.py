@@ -10,7 +10,7 @@ from scipy import sparse
 import celltally as ct
 from celltally.cli import main
 from celltally.io.cells import stores
-from celltally.reference.assembly import summarize
+from celltally.reference.counting.assembly import summarize
 
 # The columns of obs that version 7 of the schema gives both as a term and as its label.
 TERMS = {

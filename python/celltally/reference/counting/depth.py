@@ -13,8 +13,7 @@ from celltally.data.cells import FEW_GENES, Batches, Block, Cells
 from celltally.data.matrices import scaled_block
 from celltally.data.moments import Moments
 from celltally.io.cells.values import LARGEST_UMI_TOTAL, spread_by_sample
-
-from .clts import Clts, CltsSettings, fit_clts, type_sizes
+from celltally.reference.clts import Clts, CltsSettings, fit_clts, type_sizes
 
 _NARROW = 0.45  # the interquartile range of log totals, which raw counts seldom fall under
 _NARROWED = 0.6  # of the range of the stated totals

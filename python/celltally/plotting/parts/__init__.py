@@ -1,0 +1,1 @@
+"""What the figures share: the canvas, colours, labels and the reading of their sources."""
