@@ -79,9 +79,8 @@ def dask() -> Iterator[Row]:
         LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
         Client(cluster) as client,
     ):
-        client.run(
-            import_module, "celltally.reference.counting.assembly"
-        )  # a cluster's start is not timed
+        # A cluster's start is not timed.
+        client.run(import_module, "celltally.reference.counting.assembly")
         divided = call(lambda: ct.Reference.from_cells(path, **LABELS, client=client))
     job = "reference: 80,000 cells from one gzip .h5ad, on two Dask workers"
     yield Row(job, "Python", divided, "one thread, without Dask", alone)
