@@ -268,8 +268,8 @@ def write(genes: pd.DataFrame, species: str) -> None:
             **{column: pa.array(genes[column], pa.int32()) for column in columns},
         }
     )
-    options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 19))
-    with pa.ipc.new_file(OUT / f"{species}.arrow", table.schema, options=options) as file:
+    # Not compressed, so that a run can map the file instead of inflating it.
+    with pa.ipc.new_file(OUT / f"{species}.arrow", table.schema) as file:
         file.write_table(table)
     known = ", ".join(f"{genes[column].count():,} with {column}" for column in columns[:3])
     print(f"{species}: {len(genes):,} genes, {known}")

@@ -28,16 +28,11 @@ class Catalog:
 
     def __init__(self, species: str) -> None:
         self.species = species
-        self._file = pa.py_buffer((DATA / f"{species}.arrow").read_bytes())
-        self._columns: dict[str, pa.Array] = {}
+        # Mapped, so that only the columns that a run uses are read.
+        self._table = pa.ipc.open_file(pa.memory_map(str(DATA / f"{species}.arrow"))).get_batch(0)
 
     def column(self, name: str) -> pa.Array:
-        """Decompressed when first used, since most runs need only a few."""
-        if name not in self._columns:
-            field = pa.ipc.open_file(self._file).schema.get_field_index(name)
-            only = pa.ipc.IpcReadOptions(included_fields=[field])
-            self._columns[name] = pa.ipc.open_file(self._file, options=only).get_batch(0)[0]
-        return self._columns[name]
+        return self._table.column(name)
 
     def find(self, genes: Identifiers) -> Integers:
         """Each gene's row, or -1: by Ensembl identifier if it has one, else by any other."""
