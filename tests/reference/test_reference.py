@@ -88,7 +88,7 @@ def test_the_file_records_the_clts_fit(toy_reference, tmp_path):
 @pytest.mark.parametrize("factor", [1, 0.37, 2.0**20, 2.0**40])
 def test_compression_loses_nothing(toy_reference, tmp_path, monkeypatch, factor):
     monkeypatch.setattr("celltally.io.cells.chunks._CHUNK_VALUES", 1500)
-    monkeypatch.setattr("celltally.io.cells.chunks._BLOCK_CHUNKS", 2)
+    monkeypatch.setattr("celltally.io.cells.chunks._BYTES_PER_THREAD", 1)
     old = toy_reference.moments
     measured = np.arange(old.sums.size).reshape(old.sums.shape) % 501 > 0
     moments = replace(

@@ -18,9 +18,8 @@ ChunkError = cast(type[Exception], isal_zlib.error)  # of a chunk that does not 
 
 _GZIP = (h5py.h5z.FILTER_DEFLATE,)
 _SHUFFLED_GZIP = (h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE)
-_CHUNKS_PER_THREAD = 8
+_BYTES_PER_THREAD = 2**20  # less is not worth a thread
 _CHUNK_VALUES = 2**16  # of the arrays written here: a chunk stays in the cache
-_BLOCK_CHUNKS = 64
 
 
 def load_filters() -> None:
@@ -32,23 +31,24 @@ def read_rows(array: Any, start: int, stop: int) -> Any:
     """`array[start:stop]`."""
     if not isinstance(array, h5py.Dataset) or start == stop:
         return array[start:stop]
+    return _read_rows(array, start, stop, array.dtype)
+
+
+def read_as(array: h5py.Dataset, dtype: Any) -> Any:
+    """A whole array in another type, converted chunk by chunk."""
+    return _read_rows(array, 0, len(array), np.dtype(dtype))
+
+
+def _read_rows(array: h5py.Dataset, start: int, stop: int, dtype: np.dtype) -> Any:
     layout = array.id.get_create_plist()
     filters = tuple(layout.get_filter(index)[0] for index in range(layout.get_nfilters()))
     if not all(map(h5py.h5z.filter_avail, filters)):
         load_filters()
-    if filters not in (_GZIP, _SHUFFLED_GZIP) or array.dtype.kind not in "iufb":
-        return array[start:stop]
-    return _inflate_rows(array, start, stop, shuffled=filters == _SHUFFLED_GZIP)
-
-
-def read_as(array: h5py.Dataset, dtype: Any) -> Any:
-    """A whole array in another type, without ever holding it twice."""
-    if array.chunks is None:
-        return array[()].astype(dtype, copy=False)
-    values, step = np.empty(array.shape, dtype), _BLOCK_CHUNKS * array.chunks[0]
-    for start in range(0, len(values), step):
-        values[start : start + step] = read_rows(array, start, min(start + step, len(values)))
-    return values
+    if filters in (_GZIP, _SHUFFLED_GZIP) and array.dtype.kind in "iufb":
+        rows = _inflate_rows(array, start, stop, dtype, shuffled=filters == _SHUFFLED_GZIP)
+        if rows is not None:
+            return rows
+    return (array if dtype == array.dtype else array.astype(dtype))[start:stop]
 
 
 def write_compressed(parent: h5py.Group, key: str, values: Any, dtype: Any) -> h5py.Dataset:
@@ -73,13 +73,16 @@ def write_compressed(parent: h5py.Group, key: str, values: Any, dtype: Any) -> h
     return array
 
 
-def _inflate_rows(array: h5py.Dataset, start: int, stop: int, *, shuffled: bool) -> Any:
+def _inflate_rows(
+    array: h5py.Dataset, start: int, stop: int, wanted_type: np.dtype, *, shuffled: bool
+) -> Any:
+    """None if some chunk is not stored as the filters say."""
     chunk, dtype, read_chunk = array.chunks, array.dtype, array.id.read_direct_chunk
     chunk_bytes = int(np.prod(chunk)) * dtype.itemsize
     spans = [(start - start % chunk[0], stop), *((0, length) for length in array.shape[1:])]
     starts = [range(*span, step) for span, step in zip(spans, chunk, strict=True)]
     # Room for whole chunks, so that none needs trimming.
-    padded = np.empty([len(axis) * axis.step for axis in starts], dtype)
+    padded = np.empty([len(axis) * axis.step for axis in starts], wanted_type)
     top = spans[0][0]
 
     def inflate(corners: list[tuple[int, ...]]) -> bool:
@@ -101,11 +104,11 @@ def _inflate_rows(array: h5py.Dataset, start: int, stop: int, *, shuffled: bool)
         return True
 
     corners = list(product(*starts))
-    threads = max(1, min(thread_count(), len(corners) // _CHUNKS_PER_THREAD))
+    threads = max(1, min(thread_count(), len(corners) * chunk_bytes // _BYTES_PER_THREAD))
     share = -(-len(corners) // threads)
     with ThreadPoolExecutor(threads) as pool:
         parts = [corners[first : first + share] for first in range(0, len(corners), share)]
         if not all(pool.map(inflate, parts)):
-            return array[start:stop]
+            return None
     wanted = (slice(start - top, stop - top), *(slice(length) for length in array.shape[1:]))
     return np.ascontiguousarray(padded[wanted])
