@@ -19,7 +19,7 @@ outputs:
       script: ${{ PYTHON }} -m pip install . --no-deps --no-build-isolation
       python:
         entry_points:
-          - celltally = celltally.cli:main
+          - celltally = celltally.__main__:run
     requirements:
       build:
         - ${{ compiler("cxx") }}

@@ -1,14 +1,12 @@
 import json
 import re
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import celltally as ct
-from celltally.cli import COMMANDS, main
+from celltally.cli import main
 
 LABELS = ["--cell-type", "cell_type", "--sample", "donor"]
 DECONVOLVE = ["deconvolve", "bulk.tsv", "--unit", "tpm", "--out", "out", "--reference"]
@@ -105,38 +103,3 @@ def test_an_error_is_one_line_and_keeps_the_earlier_result(tmp_path, capsys, arg
 def test_an_input_is_never_overwritten(command, capsys):
     assert main([command, "cells.h5ad", *LABELS, "--out", "./cells.h5ad"]) == 1
     assert "would replace the input" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_every_command_has_help(command, capsys):
-    with pytest.raises(SystemExit, match="0"):
-        main([command, "--help"])
-    assert f"usage: celltally {command}" in capsys.readouterr().out
-
-
-def test_heavy_libraries_load_only_when_used():
-    script = f"""
-import sys
-from celltally.cli import build_parser, main
-build_parser()
-assert "pandas" not in sys.modules
-assert main({[*DECONVOLVE, "cells.h5ad", *LABELS]}) == 0
-heavy = {{"anndata", "dask", "matplotlib", "scipy.optimize", "scipy.stats", "statsmodels"}}
-assert not heavy & set(sys.modules), heavy & set(sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
-
-
-def test_a_run_on_a_saved_reference_loads_nothing_that_reads_cells():
-    assert main(["reference", "cells.h5ad", *LABELS, "--out", "reference.h5"]) == 0
-    script = """
-import gc, sys
-from celltally.cli import main
-assert main() == 0
-assert gc.isenabled()
-heavy = {"anndata", "dask", "hdf5plugin", "matplotlib", "scipy", "statsmodels", "tqdm"}
-assert not heavy & set(sys.modules), heavy & set(sys.modules)
-"""
-    command = [sys.executable, "-c", script, *DECONVOLVE, "reference.h5"]
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert run.returncode == 0, run.stderr

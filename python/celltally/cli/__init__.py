@@ -4,16 +4,16 @@ Each command is a module with `add_arguments(parser)` and `run(options)`.
 """
 
 import argparse
-import gc
 import io
+import json
 import logging
 import signal
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
 from celltally import __version__
@@ -39,6 +39,7 @@ COMMANDS = {
     "serve": "open a web page on this machine, to run without programming",
     "demo": "run on a simulated study, and show the estimate beside the truth",
 }
+SAVED_HELP = Path(__file__).with_name("help.json")  # written by scripts/make_help.py
 
 
 class _Parser(argparse.ArgumentParser):
@@ -46,8 +47,11 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"error: {message}; see '{self.prog} --help'\n")
 
 
-def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
-    """Only the `chosen` command is imported and given its arguments, which keeps start-up quick."""
+def build_parser(chosen: str | None = None, *, only_help: bool = False) -> argparse.ArgumentParser:
+    """Only the `chosen` command is imported and given its arguments, which keeps start-up quick.
+
+    With `only_help` not even that one is imported, and the parser can do nothing but print help.
+    """
     parser = _Parser(
         prog="celltally",
         description="Cell type fractions in bulk RNA-seq, from a labelled single-cell reference.",
@@ -62,31 +66,51 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
         )
         if name != chosen:
             continue
-        from .destinations import check_destinations
-
-        module = import_module(f".{name}", __name__)
-        command.description = module.__doc__
-        module.add_arguments(command)
+        (_add_saved_help if only_help else _add_command)(name, command)
         command.add_argument("--quiet", action="store_true", help="print only warnings and errors")
-        command.set_defaults(run=module.run, check=partial(check_destinations, name, command))
     return parser
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status."""
-    loading = _sparing_collections() if arguments is None else nullcontext()
+def _add_command(name: str, parser: argparse.ArgumentParser) -> None:
+    from .destinations import check_destinations
+
+    module = import_module(f".{name}", __name__)
+    parser.description = module.__doc__
+    module.add_arguments(parser)
+    parser.set_defaults(run=module.run, check=partial(check_destinations, name, parser))
+
+
+def _add_saved_help(name: str, parser: argparse.ArgumentParser) -> None:
+    saved = json.loads(SAVED_HELP.read_bytes())[name]
+    parser.description, parser.epilog = saved["description"], saved["epilog"]
+    if parser.epilog:  # a table
+        parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    groups = {title: parser.add_argument_group(title, on) for title, on in saved["groups"].items()}
+    for settings in saved["arguments"]:
+        if isinstance(settings.get("metavar"), list):
+            settings["metavar"] = tuple(settings["metavar"])
+        group = groups.get(settings.pop("group", None), parser)
+        group.add_argument(*settings.pop("names"), **settings)
+
+
+def main(
+    arguments: Sequence[str] | None = None, *, loaded: Callable[[], None] = lambda: None
+) -> int:
+    """Run a command and return its exit status. `loaded` is called once its libraries are."""
     arguments = sys.argv[1:] if arguments is None else arguments
     for stream in (sys.stdout, sys.stderr):
         # A name may hold letters that the console's encoding lacks, as is usual on Windows.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     chosen = next((word for word in arguments if not word.startswith("-")), None)
+    only_help = list(arguments) in ([chosen, "--help"], [chosen, "-h"])
     try:
-        with loading:
-            options = vars(build_parser(chosen).parse_args(arguments))
+        options = vars(build_parser(chosen, only_help=only_help).parse_args(arguments))
     except KeyboardInterrupt:  # while the command's libraries load
         _report("error", "interrupted")
         return 130
+    finally:
+        loaded()
     check, run = options.pop("check"), options.pop("run")
     level = logger.level
     if options.pop("quiet", False):
@@ -117,20 +141,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logger.removeFilter(_name_flags)
         signal.signal(signal.SIGTERM, handler)
     return 0
-
-
-@contextmanager
-def _sparing_collections() -> Iterator[None]:
-    """Keep the garbage collector from searching the libraries that load here, now or at exit.
-
-    They live as long as the process. This is only for a process that is the command's own.
-    """
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _report(severity: str, message: object) -> None:
