@@ -59,7 +59,12 @@ def test_a_run_on_cells_loads_only_what_it_uses(toy):
 
 def test_a_run_on_a_saved_reference_loads_nothing_that_reads_cells(toy):
     ct.Reference.from_cells(toy.cells, cell_type="cell_type", sample="donor").save("saved.h5ad")
-    heavy = FOR_OTHER_JOBS | {"hdf5plugin", "psutil", "scipy", "celltally.reference.assembly"}
+    heavy = FOR_OTHER_JOBS | {
+        "hdf5plugin",
+        "psutil",
+        "scipy",
+        "celltally.reference.counting.assembly",
+    }
     assert not modules_of(*DECONVOLVE, "saved.h5ad") & heavy
 
 

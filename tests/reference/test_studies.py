@@ -168,6 +168,13 @@ def test_one_file_is_divided_among_the_workers(cells, client, tmp_path, monkeypa
     assert len(tasks) == (1 if layout is sparse.csc_matrix else 2)
 
 
+@pytest.mark.parametrize("factor", [1, 300, 2**20, 0.37])
+def test_sums_of_any_size_come_back_whole(cells, client, tmp_path, factor):
+    cells.X = dense(cells.X).astype(float) * factor
+    cells.write_h5ad(path := tmp_path / "cells.h5ad")
+    assert_moments_of(summarize(path, **LABELS, client=client), cells)
+
+
 def test_a_worker_killed_midway_changes_nothing(cells, client, tmp_path):
     tests, killed = os.getpid(), tmp_path / "killed"
 

@@ -1,5 +1,7 @@
 """The pass over the cells on a Dask cluster. A task whose worker dies is run again by Dask."""
 
+import ctypes
+import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -11,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from celltally._utils.arrays import Integers
+from celltally._utils.arrays import Floats, Integers
 from celltally._utils.decisions import Record, announce, note, recording
 from celltally._utils.errors import InputError
 from celltally._utils.progress import progress
@@ -24,6 +26,8 @@ from .accumulation import MakeTally, Tally, tally_blocks, tally_here
 
 _FAN_IN = 8
 _CONNECT_SECONDS = 10
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
+_USUAL_MMAP_BYTES, _KEPT_BYTES = 2**17, 2**24
 
 # The rows of the moments that some cells add to, and the sums of those rows.
 _Share = tuple[Integers, Tally]
@@ -101,8 +105,31 @@ def _in_order(client: Any, jobs: Iterable[Callable[[], _Result]]) -> Iterator[_R
             client.cancel(list(running))
 
 
+@contextmanager
+def _reusing_memory() -> Iterator[None]:
+    """Let a task's allocator keep a few freed megabytes.
+
+    Dask tells glibc to give freed memory back at once. Each inflated chunk then gets new pages
+    from the system, which makes the pass half as long again.
+    """
+    trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    is_eager = sys.platform == "linux" and trim.isdecimal() and int(trim) < _KEPT_BYTES
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if is_eager else None
+    if mallopt is None or "MALLOC_MMAP_THRESHOLD_" in os.environ:
+        yield
+        return
+    mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
+    mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES)
+    try:
+        yield
+    finally:
+        mallopt(_M_TRIM_THRESHOLD, int(trim))
+        mallopt(_M_MMAP_THRESHOLD, _USUAL_MMAP_BYTES)
+
+
 def _recorded(job: Callable[[], Moments]) -> tuple[Moments, Record]:
-    with using_threads(1), recording(silent=True) as record:  # Dask runs a task per core
+    # Dask runs a task per core.
+    with using_threads(1), _reusing_memory(), recording(silent=True) as record:
         return job(), record
 
 
@@ -145,7 +172,7 @@ def _tally_file(
         ]
     else:  # stored by gene, where a cell's repeated genes could fall to different workers
         parts = [(slice(len(group_of_cell)), partial(matrix.blocks))]
-    jobs = [partial(_tally_share, name, genes, read, group_of_cell[own]) for own, read in parts]
+    jobs = [partial(_tally_to_send, name, genes, read, group_of_cell[own]) for own, read in parts]
     tally = Tally.empty(len(group_of_cell), n_groups, genes.nunique())
     with progress(f"reading {name}", len(jobs)) as advance:
         for (own, _), (rows, share) in zip(parts, _in_order(client, jobs), strict=True):
@@ -189,8 +216,21 @@ def _tally_share(
 ) -> _Share:
     rows = np.unique(group_of_cell[group_of_cell >= 0])
     local = np.where(group_of_cell >= 0, np.searchsorted(rows, group_of_cell), -1)
-    with using_threads(1):  # Dask runs a task per core
+    with using_threads(1), _reusing_memory():  # Dask runs a task per core
         return rows, tally_blocks(name, genes, blocks(), local, len(rows))
+
+
+def _tally_to_send(*arguments: Any) -> _Share:
+    rows, tally = _tally_share(*arguments)
+    return rows, Tally(_narrowest(tally.sums), _narrowest(tally.squares), tally.totals)
+
+
+def _narrowest(values: Floats) -> Any:
+    """Small integers where they lose nothing. Sums of counts then travel in a quarter the bytes."""
+    if not (largest := values.max(initial=0)) < 2**32:
+        return values
+    narrow = values.astype(np.min_scalar_type(int(largest)))
+    return narrow if np.array_equal(narrow, values) else values
 
 
 def _add_rows(whole: Tally, rows: Integers, share: Tally) -> None:
