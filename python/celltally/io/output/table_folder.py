@@ -13,6 +13,7 @@ from celltally._utils.errors import InputError
 
 from .atomic import located, replacing_folder
 from .ownership import JOURNAL, MANIFEST
+from .text_table import write_tsv
 
 FORMAT_VERSION = 1
 # From 3.1 on pandas reads every digit unasked, and warns if it is asked to.
@@ -33,7 +34,7 @@ def writing_tables(
     manifest = {**run, "format_version": FORMAT_VERSION, "text_columns": text_columns}
     with replacing_folder(folder, manifest) as draft:
         for name, table in tables.items():
-            table.to_csv(draft / f"{name}.tsv", sep="\t", index=False)
+            write_tsv(draft / f"{name}.tsv", table)
         yield draft
 
 
