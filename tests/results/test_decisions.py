@@ -57,3 +57,9 @@ from celltally._utils.decisions import note
 note("unwanted")
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).stderr == b""
+
+
+def test_a_warning_points_at_the_users_line(toy, toy_reference):
+    with pytest.warns(ct.CelltallyWarning, match="all zero") as caught:
+        ct.deconvolve(toy.bulk.iloc[:, :2].assign(blank=0), toy_reference, unit="tpm")
+    assert {warning.filename for warning in caught} == {__file__}

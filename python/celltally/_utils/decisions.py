@@ -88,4 +88,12 @@ def announce(decision: Decision) -> None:
     if decision.level == "note" and not is_silent():
         logger.info(decision.text)
     elif decision.level == "warning" and not _silent.get():
-        warnings.warn(decision.text, CelltallyWarning, stacklevel=3)
+        warnings.warn(decision.text, CelltallyWarning, stacklevel=_users_level())
+
+
+def _users_level() -> int:
+    """The `stacklevel` of the first caller outside celltally, whose line a warning should show."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "celltally":
+        frame, level = frame.f_back, level + 1
+    return level
