@@ -9,8 +9,9 @@ association_layers <- function(drawn) {
   marks <- if (is.numeric(drawn$data$value)) {
     list(
       dots(count, filled),
-      if (!is.null(drawn$data[["upper"]])) {
-        ggplot2::geom_ribbon(ggplot2::aes(ymin = .data$lower, ymax = .data$upper), alpha = 0.2)
+      if (!is.null(drawn[["band"]])) {
+        bounds <- ggplot2::aes(.data$value, ymin = .data$lower, ymax = .data$upper)
+        ggplot2::geom_ribbon(bounds, drawn[["band"]], alpha = 0.2, inherit.aes = FALSE)
       },
       ggplot2::geom_line(data = drawn$fit, colour = ink, linewidth = 0.4)
     )

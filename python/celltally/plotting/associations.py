@@ -130,7 +130,7 @@ def _draw(tested: Association, title: str, colors: dict[str, str]) -> Plot:
     types, x = list(tested.table["cell_type"].unique()), label(tested.trait)
     if tested.covariates:
         title = title.replace("Share", "Adjusted share")
-        x += f"\nadjusted for {label(', '.join(tested.covariates), 50, 2)}"
+        x += f"\nshares adjusted for {label(', '.join(tested.covariates), 50, 2)}"
     if not tested.data["adjusted"].between(0, 1).all():
         x += "\ntriangles: adjusted to below 0% or above 100%"
     if tested.continuous:
@@ -170,7 +170,7 @@ def _line(axes: Axes, data: pd.DataFrame, color: str) -> None:
         parabola = Polynomial.fit(x, squares, min(len(np.unique(x)) - 1, 2))
         reach = np.sqrt(parabola(steps).clip(0))
         band = np.clip([line - reach, line + reach], 0, 100)
-        axes.fill_between(steps, *band, color=INK, alpha=0.18, lw=0, zorder=3.5)
+        axes.fill_between(steps, *band, color=INK, alpha=0.18, lw=0, zorder=3.5, label="_band")
 
 
 def _boxes(axes: Axes, data: pd.DataFrame, levels: list[str], color: str) -> None:

@@ -5,6 +5,7 @@ Titles, statistics and fitted lines are read from that figure, so that both lang
 
 import math
 import shutil
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -49,7 +50,11 @@ def _remark(axes: Axes) -> str:
 def _further(name: str, figure: Plot, panels: dict[str, Axes]) -> dict[str, Any]:
     match name:
         case "association" | "by_trait" if figure.data["value"].dtype.kind == "f":
-            return {"fit": pd.concat(map(_fitted_line, panels.items()), ignore_index=True)}
+            bands = [band for panel in panels.items() for band in _bands(panel)]
+            return {
+                "fit": pd.concat(map(_fitted_line, panels.items()), ignore_index=True),
+                "band": pd.concat(bands, ignore_index=True) if bands else None,
+            }
         case "composition":
             title = next(filter(None, (axes.get_ylabel() for axes in _with_children(figure))))
             return {"share": title.partition(":")[0]}
@@ -90,6 +95,16 @@ def _fitted_line(panel: tuple[str, Axes]) -> pd.DataFrame:
     cell_type, axes = panel
     line = pd.DataFrame(axes.lines[0].get_xydata(), columns=["value", "adjusted"]).dropna()
     return line.assign(adjusted=line["adjusted"] / 100, cell_type=cell_type)
+
+
+def _bands(panel: tuple[str, Axes]) -> Iterator[pd.DataFrame]:
+    """The panel's confidence band, if it has one, at even steps of the trait."""
+    cell_type, axes = panel
+    for band in (shape for shape in axes.collections if shape.get_label() == "_band"):
+        for path in band.get_paths():
+            outline = pd.DataFrame(path.vertices, columns=["value", "share"])
+            bounds = outline.groupby("value")["share"].agg(lower="min", upper="max") / 100
+            yield bounds.reset_index().assign(cell_type=cell_type)
 
 
 def _measures(data: pd.DataFrame) -> pd.DataFrame | None:

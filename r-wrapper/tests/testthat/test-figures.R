@@ -73,6 +73,20 @@ test_that("a trait's line is lm's, under its slope and p-value", {
   expect_match(title, paste("p =", signif(summary(model)$coefficients[2, 4], 2)), fixed = TRUE)
 })
 
+test_that("the band is lm's between distant samples too, and stops at zero", {
+  result <- toy_result()
+  sheet <- study()$sheet
+  share <- result$fractions[, "B cell"]
+  sheet$dose <- replace(seq_along(share), which.min(share), 60)
+  drawn <- figure("by_trait", result, sheet = sheet, trait = "dose", cell_types = "B cell")
+  band <- layer_of(drawn, "GeomRibbon")
+  expect_lt(max(diff(band$x)), 3)
+  model <- stats::lm(share ~ dose, sheet)
+  bounds <- stats::predict(model, data.frame(dose = band$x), interval = "confidence")
+  expect_lt(min(bounds[, "lwr"]), 0)
+  expect_equal(cbind(band$ymin, band$ymax), unname(pmax(bounds[, c("lwr", "upr")], 0)))
+})
+
 test_that("a gene with an infinite fold change stays in the table and the figure", {
   counts <- study()$cells
   labels <- study()$cell_labels
