@@ -39,7 +39,11 @@ def read_estimate(estimate: Any, *, rna: bool = False) -> pd.DataFrame:
         return estimate.to_df(layer).rename_axis(index="sample", columns="cell_type")
     if rna:
         raise InputError("`rna` chooses between a result's two tables; give the result's folder")
-    return read_shares(read_table(estimate, what="the fractions"), what="the fractions")
+    text = read_table(estimate, what="the fractions")
+    named = [column for column in text if plain(column) in _SAMPLE_COLUMNS]
+    if named and plain(text.index.name or "") not in _SAMPLE_COLUMNS:
+        text = text.reset_index(drop=text.index.name is None).set_index(named[0])
+    return read_shares(share_columns(text, (), "the fractions"), what="the fractions")
 
 
 def read_shares(text: pd.DataFrame, *, what: str) -> pd.DataFrame:

@@ -65,6 +65,7 @@ def read_sheet(
     text = pd.DataFrame(
         {name: without_missing(table[name], missing, groups=name in as_groups) for name in names}
     )
+    text.attrs = table.attrs
     unlisted = {"that the sheet says nothing of": table.isna().all(axis=1)}
     text = _complete_rows(text, {**(lacks or {}), **unlisted})
     variables = {}

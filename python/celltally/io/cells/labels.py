@@ -1,6 +1,7 @@
 """Each cell's type and sample: from the data set's columns, a label table, or the header."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -135,7 +136,7 @@ def header_labels(names: pd.Index) -> pd.Categorical:
 def as_labels(values: Any) -> pd.Categorical:
     """Labels as text, with missing ones marked so."""
     given = pd.Categorical(values)
-    texts = _with_even_spaces([_text(label) for label in given.categories])
+    texts = _alike_as_one([_text(label) for label in given.categories])
     recoded, names = pd.factorize(
         np.array([None if text.strip() in IN_LABELS else text for text in texts], object)
     )
@@ -143,9 +144,9 @@ def as_labels(values: Any) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, names, validate=False)
 
 
-def _with_even_spaces(texts: list[str]) -> list[str]:
-    """Labels that differ only in their spaces look alike and are one. Others stay as they are."""
-    even = [" ".join(text.split()) for text in texts]
+def _alike_as_one(texts: list[str]) -> list[str]:
+    """Labels that differ only in spaces, or in how an accent is encoded, are one. Others stay."""
+    even = [" ".join(unicodedata.normalize("NFC", text).split()) for text in texts]
     spellings = Counter(even)
     return [
         plain if spellings[plain] > 1 else text for plain, text in zip(even, texts, strict=True)

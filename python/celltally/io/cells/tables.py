@@ -70,7 +70,7 @@ def open_text(path: Path, hints: Hints) -> Dataset:
     """The data set in a text matrix, which is parsed once and kept sparse."""
     from celltally.io.tables.text_matrix import open_matrix
 
-    text, spool = open_matrix(path), _Spool()
+    text, spool = open_matrix(path, hints.columns), _Spool()
     header, annotations = pd.Index(text.columns), []
     for rows, values in read_ahead(text.blocks()):
         annotations.append(rows)
@@ -85,6 +85,8 @@ def open_text(path: Path, hints: Hints) -> Dataset:
     if not annotations:
         raise InputError(f"{path} has no rows of counts")
     rows = without_row_numbers(pd.concat(annotations))
+    if rows.index.name in hints.columns and rows.index.name not in rows:  # labels, not names
+        rows = rows.assign(**{str(rows.index.name): rows.index}).rename_axis(None)
     by_cell = hints.rows_are_cells(rows, header)
     shape = (len(rows), len(header)) if by_cell else (len(header), len(rows))
     offsets = np.cumsum(np.concatenate(spool.lengths))

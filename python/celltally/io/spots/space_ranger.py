@@ -133,7 +133,7 @@ def _read_positions(file: Path) -> pd.DataFrame:
         table.columns = pd.Index([*_COLUMNS, *table.columns][: table.shape[1]])
     if lacking := [name for name in _USED if name not in table]:
         raise InputError(f"{file} lacks the column {listing(lacking)}; give Space Ranger's file")
-    return numeric(table.set_index("barcode")[_USED], what=str(file))
+    return numeric(table.set_index("barcode")[_USED], what=str(file), large=True)
 
 
 def _read_image(run: Run) -> TissueImage | None:

@@ -73,7 +73,7 @@ def _from_table(source: Any) -> tuple[pd.DataFrame, Floats]:
             "`gene_lengths` needs genes in its first column and a column called 'length'; "
             f"its other columns are {listing(table.columns) or 'missing'}"
         )
-    lengths = numeric(table.iloc[:, [column]], what="the gene lengths").iloc[:, 0]
+    lengths = numeric(table.iloc[:, [column]], what="the gene lengths", large=True).iloc[:, 0]
     if len(wrong := lengths.index[(lengths < 0) | np.isinf(lengths)]):
         raise InputError(f"`gene_lengths` is negative or infinite for {listing(wrong, 3)}")
     others = table.iloc[:, np.arange(table.shape[1]) != column]

@@ -14,6 +14,8 @@ from .files import TableFile, align_header, is_label
 from .numbers import NumberReader, looks_numeric
 from .workbooks import cell_text
 
+_SEMICOLONS = "semicolons"  # a key of `attrs`, which follow a table through slicing
+
 
 def read_table(source: Any, *, what: str, header: bool | None = None) -> pd.DataFrame:
     """A table of text, indexed by its first column. Empty cells are missing.
@@ -35,15 +37,18 @@ def read_table(source: Any, *, what: str, header: bool | None = None) -> pd.Data
     return table
 
 
-def numeric(table: pd.DataFrame, *, what: str) -> pd.DataFrame:
-    """A table from `read_table` as floats; NaN where it is empty or says NA."""
+def numeric(table: pd.DataFrame, *, what: str, large: bool = False) -> pd.DataFrame:
+    """A table from `read_table` as floats; NaN where it is empty or says NA.
+
+    1.234 may mean 1234 in a file with semicolons, and wherever the values are `large` by nature.
+    """
 
     def place(position: int) -> str:
         row, column = divmod(position, table.shape[1])
         return f"row {table.index[row]!r}, column {table.columns[column]!r} of {what}"
 
     cells = [None if pd.isna(cell) else str(cell) for cell in table.to_numpy(object).ravel()]
-    values = NumberReader().read(cells, place)
+    values = NumberReader(ambiguous_points=large or _SEMICOLONS in table.attrs).read(cells, place)
     return pd.DataFrame(values.reshape(table.shape), table.index, table.columns)
 
 
@@ -77,7 +82,9 @@ def _read_file(file: TableFile, has_header: bool | None) -> pd.DataFrame:
     names = np.array(header, object)
     used = np.flatnonzero((names != "") | (cells != "").any(axis=0))
     index = pd.Index(cells[:, used[0]], dtype=object, name=names[used[0]].lstrip("# ") or None)
-    return _frame(cells[:, used[1:]], index, pd.Index(names[used[1:]], dtype=object))
+    table = _frame(cells[:, used[1:]], index, pd.Index(names[used[1:]], dtype=object))
+    table.attrs = {_SEMICOLONS: True} if file.delimiter == ";" else {}
+    return table
 
 
 def _read_cells(file: TableFile, first_line: int, width: int) -> np.ndarray:

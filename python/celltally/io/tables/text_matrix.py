@@ -1,6 +1,6 @@
 """A matrix of any size in a text file or workbook, read a block of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from operator import itemgetter
@@ -21,6 +21,7 @@ from .numbers import NumberReader, holds_numbers, looks_numeric
 from .truncation import check_unended_line
 
 _BLOCK_CHARACTERS = 1 << 22
+_stripped = np.frompyfunc(str.strip, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class TextMatrix:
                 cells, values = plain or self._parse_cells(lines, line, numbers)
                 if not last.endswith("\n"):
                     check_unended_line(self.file, self.first_line, last, line + len(lines))
-                index = pd.Index([name.strip() for name in cells[:, 0]], object, name=names or None)
+                cells = _stripped(cells)
+                index = pd.Index(cells[:, 0], object, name=names or None)
                 about = np.where(cells[:, 1:] == "", np.nan, cells[:, 1:])
                 advance(share_read() - done)
                 line, done = line + len(lines), share_read()
@@ -117,8 +119,11 @@ def _pick(rows: list[Row], columns: list[int]) -> list[str]:
     return list(picked if len(columns) == 1 else chain.from_iterable(picked))
 
 
-def open_matrix(path: PathLike) -> TextMatrix:
-    """Find a file's header and its columns of numbers, from its first lines."""
+def open_matrix(path: PathLike, labels: Collection[str] = ()) -> TextMatrix:
+    """Find a file's header and its columns of numbers, from its first lines.
+
+    The columns named in `labels` are text, even if they hold numbers.
+    """
     file = TableFile(path)
     if file.head[0][:1] in (["#1.2"], ["#1.3"]):
         return _open_gct(file)
@@ -142,7 +147,7 @@ def open_matrix(path: PathLike) -> TextMatrix:
     )
     if has_header:
         is_annotation = describes_genes(header)
-        numbers = [at for at in numbers if not is_annotation[at]]
+        numbers = [at for at in numbers if not is_annotation[at] and header[at] not in labels]
     else:
         header = ["", *map(str, range(1, len(header)))]
     if not numbers:
