@@ -1,5 +1,6 @@
 """The merge proposed for types that are too small or cannot be told apart."""
 
+import anndata
 import numpy as np
 import pytest
 from cell_fixtures import LABELS
@@ -46,6 +47,15 @@ def test_from_the_shell(split, tmp_path):
     assert main([*command, "--cell-type", "cell_type", "--auto-merge", "--drop-types", "Rare"]) == 0
     types = ct.Reference.load(tmp_path / "saved.h5ad").cell_types
     assert list(types) == ["B cell", "Epithelial", "Fibroblast", "Macrophage", "T1 + T2 + T3"]
+
+
+def test_a_small_random_part_of_a_real_type_goes_back_to_it(shared):
+    cells = anndata.read_h5ad(shared / "data/cells/pbmc3k.h5ad")
+    labels = cells.obs["cell_type"].to_numpy(object)
+    in_part = np.random.default_rng(0).random(len(labels)) < 0.1
+    cells.obs["cluster"] = np.where(in_part, labels + " part", labels)
+    merges = ct.Reference.from_cells(cells, cell_type="cluster").proposed_merges()
+    assert sorted(merges.values()) == [[name, f"{name} part"] for name in sorted(set(labels))]
 
 
 def test_real_types_that_are_close_stay_apart(public_reference):

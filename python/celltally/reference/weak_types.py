@@ -29,6 +29,7 @@ class _Types:
         self.cells = moments.by_type(moments.cells)
         self.rna = self.cells * sizes[:, 0]
         self.least_cells = 0 if moments.kind == "profiles" else MIN_GROUP_CELLS
+        self.are_counts = moments.kind == "counts"
         self.members = {code: [code] for code in range(len(self.cells))}
 
     def is_thin(self, code: int) -> bool:
@@ -55,7 +56,12 @@ class _Types:
 
     def _alike(self, one: int, other: int) -> bool:
         first, second = self.shares[one], self.shares[other]
-        clear = (first - second) ** 2 > _LEAST_ERRORS**2 * (self.noise[one] + self.noise[other])
+        noise, rna = self.noise[[one, other]], self.rna[[one, other]]
+        if self.are_counts:
+            # A type that misses a gene by chance shows no variance in it, but has Poisson's.
+            common = (rna[0] * first + rna[1] * second) / rna.sum()
+            noise = np.maximum(noise, common / rna[:, None])
+        clear = (first - second) ** 2 > _LEAST_ERRORS**2 * noise.sum(axis=0)
         first, second = first[clear], second[clear]
         return not (np.maximum(first, second) >= _LEAST_FOLD * np.minimum(first, second)).any()
 
