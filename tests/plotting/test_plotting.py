@@ -289,6 +289,23 @@ def test_the_headings_of_narrow_groups_stay_whole_and_apart():
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
 
 
+def test_the_name_of_a_group_wraps_before_it_turns():
+    result = cohort(8, 2)
+    sheet = pd.DataFrame({"group": ["control", "type 2 diabetes"] * 4}, result.fractions.index)
+    ticks = ct.plotting.by_group(result, sheet=sheet, group="group").axes[0].get_xticklabels()
+    shown = [(tick.get_text(), tick.get_rotation()) for tick in ticks]
+    assert shown == [("control", 0), ("type 2\ndiabetes", 0)]
+
+
+def test_a_histogram_of_zeros_can_be_seen():
+    result = cohort(50, 3)
+    result = replace(result, samples=result.samples.assign(unexplained=0.0))
+    axes = ct.plotting.diagnostics(result).axes[1]
+    bar = max(axes.patches, key=lambda bar: bar.get_height())
+    assert bar.get_height() == 50
+    assert bar.get_width() > np.ptp(axes.get_xlim()) / 100
+
+
 def test_a_notebook_gets_a_picture(figures):
     picture, _ = figures["diagnostics"]._repr_png_()
     assert Image.open(io.BytesIO(picture)).width > 500

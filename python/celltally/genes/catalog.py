@@ -1,6 +1,7 @@
 """The bundled tables of human, mouse and rat genes."""
 
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -36,10 +37,10 @@ class Catalog:
 
     def find(self, genes: Identifiers) -> Integers:
         """Each gene's row, or -1: by Ensembl identifier if it has one, else by any other."""
-        rows = self._find_numbers(genes.ensembl, "ensembl", ENSEMBL_PREFIXES[self.species])
+        rows = self.find_numbers(genes.ensembl, "ensembl", ENSEMBL_PREFIXES[self.species])
         for column in genes.folded:
             if (rows < 0).any():
-                by_symbol, by_entrez = self._find_keys(column), self._find_numbers(column, "entrez")
+                by_symbol, by_entrez = self._find_keys(column), self.find_numbers(column, "entrez")
                 rows = np.where(rows >= 0, rows, np.maximum(by_symbol, by_entrez))
         return rows
 
@@ -52,7 +53,7 @@ class Catalog:
         rows[-1] = -1
         return rows[positions_in(names, names)]
 
-    def _find_numbers(self, names: pa.Array, column: str, prefix: str = "") -> Integers:
+    def find_numbers(self, names: pa.Array, column: str, prefix: str = "") -> Integers:
         digits = pc.utf8_slice_codeunits(names, len(prefix), len(prefix) + 18)
         is_number = pc.and_(pc.starts_with(names, prefix), pc.ascii_is_decimal(digits))
         if not is_number.true_count:
@@ -91,6 +92,19 @@ def bundled_numbers(genes: pd.DataFrame, column: Literal["length", "span"]) -> F
         if found := recognize(Identifiers(genome.genes)):
             numbers[genome.rows] = found.column(column).to_numpy(zero_copy_only=False)
     return numbers
+
+
+def as_symbols(names: Iterable[str]) -> list[str]:
+    """For people to read: Ensembl identifiers as their symbols, and other names as they are."""
+    genes = Identifiers(pd.DataFrame(index=pd.Index(list(names), dtype=object)))
+    shown = genes.genes.index.to_numpy().copy()
+    for species, prefix in ENSEMBL_PREFIXES.items():
+        if pc.starts_with(genes.ensembl, prefix).true_count:
+            catalog = load_catalog(species)
+            rows = catalog.find_numbers(genes.ensembl, "ensembl", prefix)
+            symbols = Recognized(catalog, rows).symbols.to_numpy(zero_copy_only=False)
+            shown = np.where(pd.isna(symbols), shown, symbols)
+    return list(shown)
 
 
 def recognize(genes: Identifiers) -> Recognized | None:

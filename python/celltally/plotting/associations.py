@@ -139,8 +139,9 @@ def _draw(tested: Association, title: str, colors: dict[str, str]) -> Plot:
         levels = [tested.tests["control"].iloc[0], *tested.tests["level"].unique()]
         if len(levels) > canvas.MOST_GROUPS:
             raise InputError(f"{tested.trait!r} has {len(levels):,} groups, too many to draw")
-        names, width = labels(levels, 18, lines=2), max(1.75, 0.5 + 0.25 * len(levels))
+        width = max(1.75, 0.5 + 0.25 * len(levels))
         room = (width - 0.45) / len(levels)
+        names = canvas.column_names(levels, room)
         height = 1.7 + 0.1 * min(len(levels), 4) + canvas.column_names_height(names, room)
         plot, panels = canvas.panels(types, x, title, width=width, height=height)
     for axes, name in zip(panels, types, strict=True):

@@ -43,7 +43,10 @@ def diagnostics(result: Any) -> Plot:
     for axes, measure in zip(panels, measures, strict=True):
         title, factor, reach = MEASURES[measure]
         values = factor * table[measure].to_numpy(float)
-        (_per_sample if names else _histogram)(axes, values, flagged)
+        if names:
+            _per_sample(axes, values, flagged)
+        else:
+            _histogram(axes, values, flagged, reach)
         axes.set(xlabel=title, xlim=(min(axes.dataLim.x0, 0), max(1.03 * axes.dataLim.x1, reach)))
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if names:
@@ -66,9 +69,9 @@ def _per_sample(axes: Axes, values: Any, flagged: Any) -> Any:
     )
 
 
-def _histogram(axes: Axes, values: Any, flagged: Any) -> None:
+def _histogram(axes: Axes, values: Any, flagged: Any, reach: float) -> None:
     known = np.isfinite(values)
-    span = min(values[known].min(), 0), max(values[known].max(), 1)
+    span = min(values[known].min(), 0), max(values[known].max(), reach)
     parts = [values[known & ~flagged], values[known & flagged]]
     canvas.style(axes, "y").hist(parts, 60, range=span, stacked=True, color=[BLUE, ALERT])
     # Among thousands, a few flagged samples make no bar that can be seen.

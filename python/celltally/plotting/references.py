@@ -9,6 +9,7 @@ from celltally._utils.errors import InputError
 from celltally._utils.options import Samples
 from celltally.deconvolution.methods.type_tree import linkage
 from celltally.deconvolution.signatures import Signature, signature
+from celltally.genes.catalog import as_symbols
 from celltally.reference.clts import MIN_GROUP_CELLS
 from celltally.reference.opening import as_reference
 from celltally.reference.reference import Reference
@@ -99,11 +100,13 @@ def signature_heatmap(reference: Any, *, genes_per_type: int | None = None) -> P
     if count < 1:
         raise InputError("`genes_per_type` must be at least 1")
     genes = _telling_genes(found.mean, count)
-    table = relative.loc[genes]
+    symbols = pd.Index(as_symbols(genes))
+    names = symbols.where(~symbols.duplicated(keep=False), genes)
+    table, means = (part.loc[genes].set_axis(names) for part in (relative, found.mean))
     plot, axes = heatmap(100 * table.T, "% of the gene's highest", (0, 100))
     if len(table) > MOST_NAMES:
         axes.set_xlabel(f"{len(table):,} signature genes")
-    data = tidy(mean=found.mean.loc[genes], relative=table)
+    data = tidy(mean=means, relative=table)
     return canvas.finish(plot, data.rename(columns={"sample": "gene"}))
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from celltally.genes.catalog import as_symbols
 from celltally.plotting.parts.sources import share_intervals, shares, type_colors
 from celltally.results.result import Result
 
@@ -15,7 +16,7 @@ def type_rows(result: Result) -> list[dict[str, Any]]:
     colors = type_colors(table.columns, result.run, None)
     known = result.run["inputs"]["reference"]["cell_types"]
     genes = result.tables.get("driving_genes", pd.DataFrame(columns=["cell_type", "gene"]))
-    leading = genes.groupby("cell_type")["gene"].agg(lambda names: ", ".join(names[:6]))
+    leading = genes.groupby("cell_type")["gene"].agg(lambda names: ", ".join(as_symbols(names[:6])))
     return [
         {"name": name, "color": colors[name], "genes": leading.get(name, "")}
         | {"mean": column.mean(), "lowest": column.min(), "highest": column.max()}

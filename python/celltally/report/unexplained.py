@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from celltally.genes.catalog import as_symbols
 from celltally.plotting.parts.sources import NOTABLE_UNEXPLAINED, has_notable_unexplained
 from celltally.results.result import Result
 
@@ -41,7 +42,10 @@ def unexplained_samples(result: Result) -> list[dict[str, Any]]:
     notable = samples[samples["unexplained"] >= NOTABLE_UNEXPLAINED]
     genes = result.tables.get("unexplained_genes", pd.DataFrame(columns=["sample", "gene"]))
     return [
-        {"sample": name, "genes": list(genes["gene"][genes["sample"] == name][:_GENES_OF_SAMPLE])}
+        {
+            "sample": name,
+            "genes": as_symbols(genes["gene"][genes["sample"] == name][:_GENES_OF_SAMPLE]),
+        }
         | row.to_dict()
         for name, row in notable.nlargest(_MOST_SAMPLES, "unexplained").iterrows()
     ]
@@ -50,4 +54,4 @@ def unexplained_samples(result: Result) -> list[dict[str, Any]]:
 def foreign_genes(result: Result) -> list[str]:
     """The most telling genes of the profile that was learned from the cohort."""
     profile = result.tables.get("unexplained_profile")
-    return [] if profile is None else list(profile["gene"][:_GENES_OF_COHORT])
+    return [] if profile is None else as_symbols(profile["gene"][:_GENES_OF_COHORT])

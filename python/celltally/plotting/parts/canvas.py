@@ -20,7 +20,7 @@ from celltally._utils.errors import InputError
 from celltally.io.output.atomic import replacing_file
 
 from .colors import FAINT, INK, MUTED
-from .text import SIZE, fonts, inches, labels
+from .text import SIZE, fonts, inches, labels, longest_word
 
 FORMATS = ("png", "pdf", "svg", "tiff", "tif", "jpg", "jpeg")
 MOST_NAMES = 64  # along one axis
@@ -127,6 +127,15 @@ def panels(
         plot.supxlabel(x)
         plot.supylabel(y)
     return plot, made
+
+
+def column_names(names: list[str], room: float) -> list[str]:
+    """Labels for the x axis, wrapped between words if that lets each stand upright and whole."""
+    for width in range(18, max(map(longest_word, names)) - 1, -1):
+        shown = labels(names, max(width, 1), lines=2)
+        if inches(shown) <= room and not any("…" in text for text in shown):
+            return shown
+    return labels(names, 18, lines=2)
 
 
 def name_columns(axes: Axes, shown: list[str], room: float, at: Any = None) -> None:
