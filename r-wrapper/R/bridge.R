@@ -200,7 +200,7 @@ table_from_engine <- function(x) {
   index <- if (!is.null(x$index)) as.character(x$index)
   if (!is.null(x$values)) {
     values <- x$values
-    values[is.nan(values)] <- NA
+    if (anyNA(values)) values[is.nan(values)] <- NA
     dimnames(values) <- stats::setNames(list(index, names), x$axes)
     return(values)
   }
@@ -214,7 +214,7 @@ table_from_engine <- function(x) {
 
 column_from_engine <- function(column) {
   values <- as.vector(column$values)
-  values[is.nan(values)] <- NA
+  if (anyNA(values)) values[is.nan(values)] <- NA
   levels <- as.character(column$levels)
   switch(column$kind,
     numbers = values,
