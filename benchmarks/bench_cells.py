@@ -1,7 +1,9 @@
 """From cells to a reference: in memory, from gzip, and at the scale of an atlas."""
 
+import json
 import sys
 from collections.abc import Iterator
+from functools import partial
 from importlib import import_module
 
 import anndata
@@ -69,21 +71,37 @@ def saved() -> Iterator[Row]:
 
 
 def dask() -> Iterator[Row]:
-    """The memory is that of the process that gathers the sums."""
+    """A cluster's start is not timed. The memory is that of the process that gathers the sums."""
     from distributed import Client, LocalCluster
 
-    path = inputs.atlas_file(80_000, "gzip")
-    alone = call(lambda: ct.Reference.from_cells(path, **LABELS, threads=1))
-    local = {"host": "127.0.0.1", "dashboard_address": None}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
-        Client(cluster) as client,
-    ):
-        # A cluster's start is not timed.
-        client.run(import_module, "celltally.reference.counting.assembly")
-        divided = call(lambda: ct.Reference.from_cells(path, **LABELS, client=client))
-    job = "reference: 80,000 cells from one gzip .h5ad, on two Dask workers"
-    yield Row(job, "Python", divided, "one thread, without Dask", alone)
+    build = partial(ct.Reference.from_cells, inputs.atlas_file(240_000, "gzip"), **LABELS)
+
+    def on_workers(count: int) -> Cost:
+        local = {"host": "127.0.0.1", "dashboard_address": None}
+        with (
+            LocalCluster(n_workers=count, threads_per_worker=1, **local) as cluster,
+            Client(cluster) as client,
+        ):
+            client.run(import_module, "celltally.reference.counting.assembly")
+            return call(partial(build, client=client))
+
+    baselines = {
+        "one thread, without Dask": call(partial(build, threads=1)),
+        "two threads, without Dask": call(partial(build, threads=2)),
+        "one Dask worker": on_workers(1),
+    }
+    job, ours = "reference: 240,000 cells in one gzip .h5ad, on two Dask workers", on_workers(2)
+    for baseline, theirs in baselines.items():
+        yield Row(job, "Python", ours, baseline, theirs)
+
+
+def seurat() -> Iterator[Row]:
+    for n_cells in (5000, 100_000):
+        ours, theirs = map(json.loads, inputs.r_script("r_reference.R", n_cells))
+        job = f"reference: {n_cells:,} cells in a Seurat object of {ours['object_mb']:,.0f} MB"
+        for key, when in (("seconds", ""), ("first_seconds", ", first call")):
+            costs = [Cost(side[key], side["extra_peak_mb"]) for side in (ours, theirs)]
+            yield Row(job + when, "R", costs[0], "AggregateExpression", costs[1])
 
 
 def atlas() -> Iterator[Row]:

@@ -4,7 +4,6 @@ import json
 import os
 import runpy
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -12,15 +11,11 @@ from pathlib import Path
 
 import anndata
 import inputs
-import numpy as np
-import pandas as pd
-from inputs import CELLTALLY, KANG, LABEL_FLAGS, LABELS, SHARED
-from measure import Cost, Row, call, command
-from scipy import sparse
+from inputs import LABELS, SHARED
+from measure import Cost, Row, call
 
 import celltally as ct
 
-_PBMC3K = SHARED / "data/cells/pbmc3k.h5ad"
 _ONE_THREAD = dict.fromkeys(("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1")
 
 
@@ -52,25 +47,9 @@ def spots() -> Iterator[Row]:
         )
 
 
-def _write_bins(count: int, path: Path) -> None:
-    """Bins of about 300 counts from one cell each, on a square grid."""
-    cells, random = anndata.read_h5ad(KANG), np.random.default_rng(0)
-    thinned = sparse.csr_matrix(cells.X)
-    thinned.data = random.binomial(thinned.data, 0.16).astype(np.float32)
-    thinned.eliminate_zeros()
-    names = pd.DataFrame(index=[f"bin{number}" for number in range(count)])
-    bins = anndata.AnnData(thinned[random.integers(0, len(cells), count)], names, cells.var[[]])
-    bins.obsm["spatial"] = np.column_stack(np.divmod(np.arange(count), int(count**0.5))) * 8.0
-    bins.write_h5ad(path)
-
-
 def bins() -> Iterator[Row]:
-    """The Python row's memory is beyond the counts. The shell's includes them: about 0.8 GB."""
-    reference = ct.Reference.from_cells(_PBMC3K, **LABELS)
-    files = [inputs.kept(f"bins-{n}.h5ad", partial(_write_bins, n)) for n in (500_000, 50_000)]
+    """The memory is beyond the counts, which take about 0.8 GB."""
+    reference = ct.Reference.from_cells(inputs.PBMC3K, **LABELS)
+    files = [inputs.bins_file(n) for n in (500_000, 50_000)]
     many, few = (call(partial(ct.deconvolve_spots, anndata.read_h5ad(f), reference)) for f in files)
     yield Row("spots: 500,000 bins in memory", "Python", many, "a tenth of them", few)
-    with tempfile.TemporaryDirectory() as out:
-        flags = "--reference", _PBMC3K, *LABEL_FLAGS, "--out", out
-        many, few = (command(CELLTALLY, "spots", file, *flags) for file in files)
-    yield Row("spots: 500,000 bins, file to folder", "shell", many, "a tenth of them", few)

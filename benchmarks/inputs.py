@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import anndata
@@ -14,11 +14,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+import celltally as ct
+
 ROOT = Path(__file__).parents[1]
-SHARED = Path(os.environ.get("CELLTALLY_DATA", ROOT.parent / "shared"))
-SCRATCH = Path(os.environ.get("CELLTALLY_SCRATCH", ROOT / "build" / "benchmarks"))
+SHARED = Path(os.environ.get("CELLTALLY_DATA", ROOT.parent / "shared")).resolve()
+SCRATCH = Path(os.environ.get("CELLTALLY_SCRATCH", ROOT / "build" / "benchmarks")).resolve()
 CELLTALLY = Path(sys.executable).with_name("celltally")
 KANG = SHARED / "data/cells/kang.h5ad"
+PBMC3K = SHARED / "data/cells/pbmc3k.h5ad"
+BARON = SHARED / "data/cells/baron.h5ad"
+ISLETS = SHARED / "data/bulk/fadista/counts.tsv.gz"
 FINOTELLO = SHARED / "data/bulk/finotello/tpm.tsv.gz"
 LABELS = {"cell_type": "cell_type", "sample": "sample"}
 LABEL_FLAGS = ("--cell-type", "cell_type", "--sample", "sample")
@@ -46,6 +51,30 @@ def rival_python(name: str, *installs: list[str]) -> Path:
             subprocess.run([folder / "bin/pip", "install", "--quiet", *arguments], check=True)
         (folder / "ready").touch()
     return folder / "bin/python"
+
+
+@cache
+def _r_environment() -> dict[str, str]:
+    """That of `.ci/r` with this checkout installed, unless CELLTALLY_R names Rscript's folder."""
+    programs = os.environ.get("CELLTALLY_R", ROOT / ".envs/r/bin")
+    variables = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"}
+    if "CELLTALLY_R" not in os.environ:
+        (library := SCRATCH / "r-library").mkdir(parents=True, exist_ok=True)
+        variables["R_LIBS"] = str(library)
+        for words in ("python -m pip install --quiet .", "R CMD INSTALL r-wrapper"):
+            subprocess.check_output(words.split(), cwd=ROOT, env=variables)
+    return variables
+
+
+def r_script(*arguments: object) -> list[str]:
+    """The lines that Rscript prints, run in this folder."""
+    words, here = ["Rscript", *map(str, arguments)], Path(__file__).parent
+    return subprocess.check_output(words, cwd=here, env=_r_environment(), text=True).splitlines()
+
+
+def saved_reference(cells: Path) -> Path:
+    name = f"{cells.stem}-reference.h5ad"
+    return kept(name, lambda path: ct.Reference.from_cells(cells, **LABELS).save(path))
 
 
 @cache
@@ -107,9 +136,51 @@ def cohort_file(n_samples: int) -> Path:
     )
 
 
+def foreign_profile() -> pd.Series:
+    """The islets' mean, as a tissue that a reference of blood lacks."""
+    return pd.read_csv(ISLETS, sep="\t", index_col=0).mean(axis=1).rename("islets")
+
+
+def islet_cohort(n_genes: int, n_samples: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Real islet samples with noise of their own, in two groups that differ in a tenth of genes."""
+    real = pd.read_csv(ISLETS, sep="\t", index_col=0)
+    real = real.loc[real.mean(axis=1).nlargest(15_000).index].sample(n_genes, random_state=0)
+    random, treated = np.random.default_rng(0), np.arange(n_samples) % 2
+    means = real.to_numpy(float)[:, random.permutation(np.arange(n_samples) % real.shape[1])]
+    change = random.normal(0, 0.7, n_genes) * (random.random(n_genes) < 0.1)
+    means *= np.exp(random.normal(0, 0.15, means.shape) + np.outer(change, treated))
+    samples = pd.Index([f"s{i}" for i in range(n_samples)], name="sample")
+    sheet = pd.DataFrame({"group": np.where(treated, "treated", "control")}, samples)
+    return pd.DataFrame(random.poisson(means), real.index, samples), sheet
+
+
+def islet_files(n_samples: int) -> tuple[Path, Path]:
+    bulk, sheet = islet_cohort(15_000, n_samples)
+    return (
+        kept(f"islets-{n_samples}.tsv", partial(bulk.to_csv, sep="\t")),
+        kept(f"islets-{n_samples}.csv", sheet.to_csv),
+    )
+
+
+def _write_bins(count: int, path: Path) -> None:
+    """Bins of about 300 counts from one cell each, on a square grid."""
+    cells, random = anndata.read_h5ad(KANG), np.random.default_rng(0)
+    thinned = sparse.csr_matrix(cells.X)
+    thinned.data = random.binomial(thinned.data, 0.16).astype(np.float32)
+    thinned.eliminate_zeros()
+    names = pd.DataFrame(index=[f"bin{number}" for number in range(count)])
+    bins = anndata.AnnData(thinned[random.integers(0, len(cells), count)], names, cells.var[[]])
+    bins.obsm["spatial"] = np.column_stack(np.divmod(np.arange(count), int(count**0.5))) * 8.0
+    bins.write_h5ad(path)
+
+
+def bins_file(count: int) -> Path:
+    return kept(f"bins-{count}.h5ad", partial(_write_bins, count))
+
+
 def redeconv_text_files() -> tuple[Path, Path, Path]:
     """pbmc3k as the original's matrix and metadata, and a bulk table that it can read."""
-    cells = anndata.read_h5ad(SHARED / "data/cells/pbmc3k.h5ad")
+    cells = anndata.read_h5ad(PBMC3K)
     labels = cells.obs[["cell_type", "sample"]].set_axis(["Cell_type", "Sample_ID"], axis=1)
     tables = {
         "pbmc3k-matrix.tsv": cells.to_df().T.rename_axis("Gene"),

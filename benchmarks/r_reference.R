@@ -1,6 +1,6 @@
 # build_reference against Seurat's AggregateExpression, on simulated cells in a Seurat object.
 #
-#   Rscript benchmarks/r_reference.R [CELLS] [GENES_PER_CELL]
+#   cd benchmarks && Rscript r_reference.R [CELLS] [GENES_PER_CELL]
 #
 # Prints one JSON line per measurement. Each runs in a new process, so that it has its own peak
 # memory (Linux only). `first_seconds` includes starting Python; `seconds` is the best later call.
@@ -33,30 +33,19 @@ tools <- list(
   }
 )
 
-megabytes <- function(field) {
-  as.numeric(gsub("\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE))) / 1024
-}
-
-measure <- function(tool, path) {
-  loadNamespace("Seurat")
-  seurat <- readRDS(path)
-  gc()
-  writeLines("5", "/proc/self/clear_refs") # resets the peak
-  before <- megabytes("VmRSS")
-  timed <- function() system.time(suppressMessages(tools[[tool]](seurat)))[["elapsed"]]
-  first <- timed()
-  extra <- megabytes("VmHWM") - before
-  figures <- list(
-    benchmark = "r_reference", tool = tool, cells = ncol(seurat),
-    seconds = min(replicate(3, timed())), first_seconds = first,
-    object_mb = as.numeric(utils::object.size(seurat)) / 2^20, extra_peak_mb = extra
-  )
-  writeLines(jsonlite::toJSON(figures, auto_unbox = TRUE, digits = 3))
-}
+source("r_measure.R")
 
 arguments <- commandArgs(trailingOnly = TRUE)
-if (isTRUE(arguments[1] %in% names(tools))) {
-  measure(arguments[1], arguments[2])
+if (isTRUE((tool <- arguments[1]) %in% names(tools))) {
+  invisible(loadNamespace("Seurat"))
+  seurat <- readRDS(arguments[2])
+  costs <- replicate(4, measured(tools[[tool]](seurat)))
+  figures <- list(
+    seconds = min(costs["seconds", -1]), first_seconds = costs[["seconds", 1]],
+    object_mb = as.numeric(utils::object.size(seurat)) / 1e6,
+    extra_peak_mb = costs[["megabytes", 1]]
+  )
+  writeLines(jsonlite::toJSON(figures, auto_unbox = TRUE, digits = 3))
 } else {
   sizes <- replace(c(1e5, 2000), seq_along(arguments), as.numeric(arguments))
   saveRDS(make_cells(sizes[1], sizes[2]), path <- tempfile(), compress = FALSE)

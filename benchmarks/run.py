@@ -1,45 +1,58 @@
-"""Time every feature beside a rival or baseline, and print the table of docs/performance.md."""
+"""Time every feature beside a rival or baseline, and print the tables of docs/performance.md."""
 
 import argparse
 import logging
+import subprocess
+import sys
+import warnings
 from importlib import import_module
 
-from measure import Row
+from celltally._utils.decisions import logger
+from celltally._utils.errors import CelltallyWarning
 
 SUITES = {
+    "start": "bench_commands",
     "shell": "bench_commands",
-    "rivals": "bench_commands",
+    "rectangle": "bench_commands",
+    "redeconv": "bench_commands",
     "cells": "bench_cells",
     "atlas": "bench_cells",
     "saved": "bench_cells",
     "dask": "bench_cells",
+    "seurat": "bench_cells",
+    "memory": "bench_memory",
     "methods": "bench_methods",
-    "analysis": "bench_analysis",
+    "options": "bench_interfaces",
+    "expression_interfaces": "bench_interfaces",
+    "spots_interfaces": "bench_interfaces",
+    "expression": "bench_expression",
     "spots": "bench_spots",
     "bins": "bench_spots",
-    "expression": "bench_expression",
-    "r": "bench_r",
+    "analysis": "bench_analysis",
 }
 
 
-def line(row: Row) -> str:
-    ours, theirs = (
-        f"{cost.seconds:.3g} | {cost.megabytes:,.0f}" for cost in (row.ours, row.theirs)
-    )
-    ratio = row.theirs.seconds / row.ours.seconds
-    return f"| {row.job} | {row.interface} | {ours} | {row.baseline} | {theirs} | {ratio:.3g} |"
+def print_table(suite: str) -> None:
+    logger.setLevel(logging.WARNING)
+    warnings.simplefilter("ignore", CelltallyWarning)
+    for number, row in enumerate(getattr(import_module(SUITES[suite]), suite)()):
+        if not number:
+            print(f"\n{suite}\n\n{row.HEADER}")
+        print(f"| {' | '.join(row.cells())} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"default: {' '.join(SUITES)}")
-    suites = parser.parse_args().suites or SUITES
-    import_module("celltally._utils.decisions").logger.setLevel(logging.WARNING)
-    print("| Job | Through | Seconds | MB | Beside | Seconds | MB | Times as fast |")
-    print("| --- | --- | ---: | ---: | --- | ---: | ---: | ---: |")
+    suites = parser.parse_args().suites or list(SUITES)
+    if unknown := [suite for suite in suites if suite not in SUITES]:
+        parser.error(f"there is no suite {unknown[0]}")
+    if len(suites) == 1:
+        print_table(suites[0])
+        return
+    # Each has a process of its own: Dask changes the environment, and freed memory hides peaks.
     for suite in suites:
-        for row in getattr(import_module(SUITES[suite]), suite)():
-            print(line(row), flush=True)
+        subprocess.run([sys.executable, __file__, suite], check=True)
 
 
 if __name__ == "__main__":
