@@ -20,7 +20,7 @@ association_layers <- function(drawn) {
     list(
       dots(count, filled, position = spread),
       ggplot2::geom_boxplot(fill = NA, colour = ink, outliers = FALSE, width = 0.6, lwd = 0.25),
-      axis_names(levels(drawn$data$value), drawn$width / drawn$columns - 0.4)
+      group_names(levels(drawn$data$value), drawn$width / drawn$columns - 0.4)
     )
   }
   c(marks, list(

@@ -69,6 +69,16 @@ axis_names <- function(names, inches) {
   if (length(names) * max(nchar(names), 0) > 13 * inches) ggplot2::guides(x = turned_axis())
 }
 
+# The same, but wrapped on two lines if that lets them stand upright.
+group_names <- function(names, inches) {
+  room <- floor(13 * inches / length(names))
+  lines <- strwrap(names, room + 1, simplify = FALSE)
+  if (any(lengths(lines) > 2) || any(nchar(unlist(lines)) > room)) {
+    return(axis_names(names, inches))
+  }
+  ggplot2::scale_x_discrete(labels = function(x) wrapped(x, room + 1))
+}
+
 turned_axis <- function() ggplot2::guide_axis(angle = 90)
 
 no_names <- function(axis) {

@@ -87,6 +87,13 @@ test_that("the band is lm's between distant samples too, and stops at zero", {
   expect_equal(cbind(band$ymin, band$ymax), unname(pmax(bounds[, c("lwr", "upr")], 0)))
 })
 
+test_that("the name of a group wraps before it turns", {
+  sheet <- study()$sheet
+  sheet$group <- rep_len(c("control", "type 2 diabetes"), nrow(sheet))
+  drawn <- figure("by_group", toy_result(), sheet = sheet, group = "group")
+  expect_identical(ggplot2::get_guide_data(drawn, "x")$.label, c("control", "type 2\ndiabetes"))
+})
+
 test_that("a gene with an infinite fold change stays in the table and the figure", {
   counts <- study()$cells
   labels <- study()$cell_labels
