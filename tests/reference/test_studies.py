@@ -165,7 +165,22 @@ def test_one_file_is_divided_among_the_workers(cells, client, tmp_path, monkeypa
     )
     moments = summarize("cells.h5ad", **LABELS, where="donor!=d2", client=client)
     assert_moments_of(moments, cells[cells.obs["donor"] != "d2"])
-    assert len(tasks) == (1 if layout is sparse.csc_matrix else 2)
+    assert len(tasks) == 2
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix])
+def test_a_repeated_gene_is_summed_within_cells_on_workers(
+    cells, client, tmp_path, monkeypatch, layout
+):
+    monkeypatch.setattr("celltally.data.matrices.BLOCK_VALUES", 300)
+    counts = dense(cells.X)
+    halves = np.column_stack([counts[:, 0] // 2, counts[:, 1:], counts[:, 0] - counts[:, 0] // 2])
+    with pytest.warns(UserWarning, match="not unique"):
+        split = anndata.AnnData(
+            layout(halves), cells.obs, cells.var.iloc[[*range(cells.n_vars), 0]]
+        )
+    split.write_h5ad(path := tmp_path / "cells.h5ad")
+    assert_moments_of(summarize(path, **LABELS, client=client), cells)
 
 
 @pytest.mark.parametrize("factor", [1, 300, 2**20, 0.37])

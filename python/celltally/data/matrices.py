@@ -31,8 +31,11 @@ class Matrix:
     # Reads a range of cells, where the layout lets that be done without reading the rest.
     rows: Callable[[int, int], Any] | None = None
     dask_array: Any = None
-    spans: Sequence[tuple[int, int]] = ()  # with `rows`: the range of cells of each block
+    spans: Sequence[
+        tuple[int, int]
+    ] = ()  # the range of `rows`, or else of `columns`, in each block
     is_stored: bool = False  # it is read from a path, so its readers can be sent to other processes
+    columns: Callable[[int, int], Any] | None = None  # as `rows`, for a range of genes
 
 
 def sliced_matrix(
@@ -54,7 +57,8 @@ def sliced_matrix(
             yield Block(counts, first_gene=start) if by_gene else Block(counts, first_cell=start)
 
     matrix = Matrix(shape, (lambda: read_ahead(blocks())) if overlap else blocks)
-    return matrix if by_gene else replace(matrix, rows=read, spans=list(pairwise(edges)))
+    matrix = replace(matrix, spans=list(pairwise(edges)))
+    return replace(matrix, columns=read) if by_gene else replace(matrix, rows=read)
 
 
 def reading_only(matrix: Matrix, wanted: Flags) -> Matrix:

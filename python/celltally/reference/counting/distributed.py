@@ -31,6 +31,8 @@ _USUAL_MMAP_BYTES, _KEPT_BYTES = 2**17, 2**24
 
 # The rows of the moments that some cells add to, and the sums of those rows.
 _Share = tuple[Integers, Tally]
+# A task's cells, its genes, and its blocks, which count from its first cell and gene.
+_Part = tuple[slice, slice, Callable[[], Iterator[Block]]]
 _Result = TypeVar("_Result")
 
 
@@ -164,26 +166,41 @@ def _tally_file(
 ) -> Tally:
     """Each thread of the cluster opens the file and sums a run of its blocks."""
     name, genes = cells.name, cells.genes.index
-    if matrix.rows and matrix.spans:
-        runs = np.array_split(matrix.spans, min(len(matrix.spans), thread_total(client)))
-        parts = [
-            (slice(run[0, 0], run[-1, 1]), partial(_blocks_of, matrix.rows, run.tolist()))
-            for run in runs
-        ]
-    else:  # stored by gene, where a cell's repeated genes could fall to different workers
-        parts = [(slice(len(group_of_cell)), partial(matrix.blocks))]
-    jobs = [partial(_tally_to_send, name, genes, read, group_of_cell[own]) for own, read in parts]
+    parts = _divide(matrix, genes, thread_total(client))
+    jobs = [
+        partial(_tally_to_send, name, genes[own_genes], read, group_of_cell[own_cells])
+        for own_cells, own_genes, read in parts
+    ]
     tally = Tally.empty(len(group_of_cell), n_groups, genes.nunique())
     with progress(f"reading {name}", len(jobs)) as advance:
-        for (own, _), (rows, share) in zip(parts, _in_order(client, jobs), strict=True):
-            _add_rows(tally, rows, share)
-            tally.totals[own] = share.totals
+        for part, (rows, share) in zip(parts, _in_order(client, jobs), strict=True):
+            own_cells, own_genes, _ = part
+            own = Tally(tally.sums[:, own_genes], tally.squares[:, own_genes], tally.totals)
+            _add_rows(own, rows, share)
+            tally.totals[own_cells] += share.totals
             advance(1)
     return tally
 
 
-def _blocks_of(rows: Callable[[int, int], Any], spans: list[list[int]]) -> Iterator[Block]:
-    return (Block(rows(start, stop), start - spans[0][0]) for start, stop in spans)
+def _divide(matrix: Matrix, genes: pd.Index, most: int) -> list[_Part]:
+    # A cell's repeated genes are added before they are squared, so one task must see them all.
+    read = matrix.rows or (None if genes.has_duplicates else matrix.columns)
+    if read is None or not matrix.spans:
+        return [(slice(None), slice(None), partial(matrix.blocks))]
+    by_gene = matrix.rows is None
+    parts: list[_Part] = []
+    for run in np.array_split(matrix.spans, min(len(matrix.spans), most)):
+        own, blocks = slice(run[0, 0], run[-1, 1]), partial(_blocks_of, read, run.tolist(), by_gene)
+        parts.append((slice(None), own, blocks) if by_gene else (own, slice(None), blocks))
+    return parts
+
+
+def _blocks_of(
+    read: Callable[[int, int], Any], spans: list[list[int]], by_gene: bool
+) -> Iterator[Block]:
+    for start, stop in spans:
+        counts, first = read(start, stop), start - spans[0][0]
+        yield Block(counts, first_gene=first) if by_gene else Block(counts, first_cell=first)
 
 
 def _merged_on_workers(client: Any, name: str, shares: list[Any]) -> Tally:
