@@ -65,7 +65,6 @@ def call_once(
     function: Callable[[], object], clock: Callable[[], float] = time.perf_counter
 ) -> Cost:
     gc.collect()
-    ctypes.CDLL(None).malloc_trim(0)  # memory that was freed but kept would hide the peak
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     resident, start = _memory("self", "VmRSS"), clock()
     function()
@@ -73,6 +72,8 @@ def call_once(
 
 
 def call(function: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> Cost:
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # memory that was freed but kept would hide the peak
     return _best(partial(call_once, function, clock))
 
 
