@@ -7,8 +7,9 @@ import shutil
 import sys
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from celltally._utils.arrays import PathLike
@@ -19,6 +20,7 @@ from .ownership import JOURNAL, MANIFEST, later_views, own_files, write_journal
 
 _SCRATCH = ".celltally-"
 _UNSTATED_COMMAND = "deconvolve"
+_FILES_AT_ONCE = 16
 
 
 def located(path: PathLike) -> Path:
@@ -45,7 +47,10 @@ def check_file(path: PathLike) -> None:
 
 def check_folder(path: PathLike, command: str, names: Iterable[str] = ()) -> None:
     """Stop if `command` cannot write its folder, with files of these names, at `path`."""
-    target = _writable(path)
+    _check_contents(path, _writable(path), command, names)
+
+
+def _check_contents(path: PathLike, target: Path, command: str, names: Iterable[str]) -> None:
     if not target.exists():
         return
     if not target.is_dir():
@@ -94,6 +99,16 @@ def _flush(file: Path) -> None:
         os.fsync(stream.fileno())
 
 
+def _at_once(action: Callable[[Path], None], files: list[Path]) -> None:
+    """Let the files wait for the disk together. In turn, a dozen can take longer than a fit."""
+    try:
+        with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+            list(pool.map(action, files))
+    except RuntimeError:  # a scheduler may cap the threads of a job
+        for file in files:
+            action(file)
+
+
 @contextmanager
 def replacing_file(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path of the same name, which takes the place of `path` on success."""
@@ -133,9 +148,8 @@ def replacing_folder(path: PathLike, manifest: dict[str, object]) -> Iterator[Pa
         names = sorted(file.name for file in draft.iterdir())
         text = json.dumps({**manifest, "files": names}, indent=2, ensure_ascii=False)
         (draft / MANIFEST).write_text(text + "\n", encoding="utf-8")
-        check_folder(path, command, names)
-        for file in draft.iterdir():
-            _flush(file)
+        _check_contents(path, target, command, names)
+        _at_once(_flush, list(draft.iterdir()))
         if not target.exists():
             draft.rename(target)
             return
@@ -143,6 +157,8 @@ def replacing_folder(path: PathLike, manifest: dict[str, object]) -> Iterator[Pa
         stale = later_views(target, earlier)
         if inside or not _can_be_swapped(target) or not _swap(draft, target):
             _move_in(draft, target, earlier)
+        with suppress(OSError):  # whatever stays goes with the scratch folder
+            _at_once(Path.unlink, [file for file in scratch.glob("*/*") if file.is_file()])
     if stale:
         warn(
             f"{path} still holds {listing(stale)}, which may show the earlier run; "
