@@ -90,7 +90,7 @@ def positions_in(keys: pa.Array, among: pa.Array) -> Integers:
 
 def are_row_numbers(names: pd.Index) -> bool:
     """Whether the names merely count the rows, perhaps with gaps. They would pass for Entrez's."""
-    if not all(str(name).isdecimal() for name in names[:50]):
+    if not all(re.fullmatch(r"0|[1-9]\d*", str(name)) for name in names[:50]):
         return False
     numbers = pd.to_numeric(names, errors="coerce")
     return bool(len(names) and not numbers.hasnans and numbers.max() <= 4 * len(names))

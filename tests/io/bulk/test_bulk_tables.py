@@ -4,7 +4,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -109,6 +109,7 @@ def test_each_kind_of_object_gives_the_same_result(frame, run, clean, name):
 
 @settings(max_examples=60)
 @given(name=st.sampled_from(list(WRITERS)), seed=st.integers(0, 999), width=st.integers(1, 6))
+@example(name="samples_in_rows.csv", seed=403, width=1)  # one sample, named 01
 def test_values_and_names_survive_a_round_trip(tmp_path_factory, name, seed, width):
     random = np.random.default_rng(seed)
     genes = pd.Index([f"G{n}" for n in random.permutation(30)], name="gene")
