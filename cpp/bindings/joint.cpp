@@ -26,19 +26,19 @@ void bind_joint(py::module_& module) {
       .def_readonly("information", &SampleFits::information);
   module.def(
       "fit_samples",
-      [](const MatrixView& profiles, const MatrixView& covariates, const VectorView& precision,
-         const VectorView& weight, const VectorView& variance, double degrees_of_freedom,
-         double floor, double least_sd, double explained_prior, const RowMatrixView& bulk,
-         const VectorView& limits, const VectorView& unexplained, const RowMatrixView& start,
-         int max_steps, double tolerance, bool with_information, const Workers& workers) {
-        return fit_samples({profiles, covariates, precision, weight, variance},
+      [](const MatrixView& profiles, const MatrixView& covariates, const VectorView& weight,
+         const VectorView& variance, double degrees_of_freedom, double floor, double least_sd,
+         double explained_prior, const RowMatrixView& bulk, const VectorView& limits,
+         const VectorView& unexplained, const RowMatrixView& start, int max_steps, double tolerance,
+         bool with_information, const Workers& workers) {
+        return fit_samples({profiles, covariates, weight, variance},
                            {degrees_of_freedom, floor, least_sd, explained_prior},
                            {bulk, limits, unexplained}, start, {max_steps, tolerance},
                            with_information, workers);
       },
-      "profiles"_a, "covariates"_a, "precision"_a, "weight"_a, "variance"_a, "degrees_of_freedom"_a,
-      "floor"_a, "least_sd"_a, "explained_prior"_a, "bulk"_a, "limits"_a, "unexplained"_a,
-      "start"_a, "max_steps"_a, "tolerance"_a, "with_information"_a, "workers"_a, ReleaseGil());
+      "profiles"_a, "covariates"_a, "weight"_a, "variance"_a, "degrees_of_freedom"_a, "floor"_a,
+      "least_sd"_a, "explained_prior"_a, "bulk"_a, "limits"_a, "unexplained"_a, "start"_a,
+      "max_steps"_a, "tolerance"_a, "with_information"_a, "workers"_a, ReleaseGil());
 
   py::class_<Excess>(module, "Excess")
       .def_readonly("outlying", &Excess::outlying)
@@ -50,12 +50,12 @@ void bind_joint(py::module_& module) {
       "find_excess",
       [](const MatrixView& profiles, const MatrixView& covariates, const RowMatrixView& amounts,
          const RowMatrixView& effects, const VectorView& floors, const VectorView& folds,
-         double most_ratio, const RowMatrixView& bulk, Index n_listed, const Workers& workers) {
-        return find_excess({profiles, covariates, amounts, effects, floors, folds, most_ratio},
+         bool with_ratios, const RowMatrixView& bulk, Index n_listed, const Workers& workers) {
+        return find_excess({profiles, covariates, amounts, effects, floors, folds, with_ratios},
                            bulk, n_listed, workers);
       },
-      "profiles"_a, "covariates"_a, "amounts"_a, "effects"_a, "floors"_a, "folds"_a, "most_ratio"_a,
-      "bulk"_a, "n_listed"_a, "workers"_a, ReleaseGil());
+      "profiles"_a, "covariates"_a, "amounts"_a, "effects"_a, "floors"_a, "folds"_a,
+      "with_ratios"_a, "bulk"_a, "n_listed"_a, "workers"_a, ReleaseGil());
 }
 
 }  // namespace celltally

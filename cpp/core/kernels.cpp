@@ -5,25 +5,32 @@
 namespace celltally {
 namespace {
 
-constexpr Index kTile = 256;  // rows whose columns stay in the first-level cache together
+constexpr Index kTile = 512;  // rows whose columns stay in the cache together
 
-// Products of `column` with four others at once, so that each load of it serves four sums.
-CELLTALLY_VECTORIZED void weighted_dots(const double* column, const double* weights,
-                                        const double* const* others, Index size, double* dots) {
-  const double *a = others[0], *b = others[1], *c = others[2], *d = others[3];
-  double dot_a = 0, dot_b = 0, dot_c = 0, dot_d = 0;
-#pragma omp simd reduction(+ : dot_a, dot_b, dot_c, dot_d)
+// The twelve sums of a block fill the vector registers, so each load serves three or four.
+constexpr Index kWide = 4, kTall = 3;
+
+CELLTALLY_WIDELY_VECTORIZED void block_of_dots(const double* const* left,
+                                               const double* const* right, Index size,
+                                               double* dots) {
+  const double *a = left[0], *b = left[1], *c = left[2], *d = left[3];
+  const double *x = right[0], *y = right[1], *z = right[2];
+  double ax = 0, ay = 0, az = 0, bx = 0, by = 0, bz = 0;
+  double cx = 0, cy = 0, cz = 0, dx = 0, dy = 0, dz = 0;
+#pragma omp simd reduction(+ : ax, ay, az, bx, by, bz, cx, cy, cz, dx, dy, dz)
   for (Index i = 0; i < size; ++i) {
-    const double weighted = weights[i] * column[i];
-    dot_a += weighted * a[i];
-    dot_b += weighted * b[i];
-    dot_c += weighted * c[i];
-    dot_d += weighted * d[i];
+    ax += a[i] * x[i], ay += a[i] * y[i], az += a[i] * z[i];
+    bx += b[i] * x[i], by += b[i] * y[i], bz += b[i] * z[i];
+    cx += c[i] * x[i], cy += c[i] * y[i], cz += c[i] * z[i];
+    dx += d[i] * x[i], dy += d[i] * y[i], dz += d[i] * z[i];
   }
-  dots[0] = dot_a;
-  dots[1] = dot_b;
-  dots[2] = dot_c;
-  dots[3] = dot_d;
+  const double sums[] = {ax, ay, az, bx, by, bz, cx, cy, cz, dx, dy, dz};
+  std::copy_n(sums, kWide * kTall, dots);
+}
+
+CELLTALLY_VECTORIZED void multiply_rows(const double* a, const double* b, Index size, double* out) {
+#pragma omp simd
+  for (Index i = 0; i < size; ++i) out[i] = a[i] * b[i];
 }
 
 CELLTALLY_VECTORIZED void add_multiple(const double* column, double factor, Index size,
@@ -36,22 +43,34 @@ CELLTALLY_VECTORIZED void add_multiple(const double* column, double factor, Inde
 
 void NormalEquations::add(const MatrixView& design, const double* weights, const double* target) {
   const Index n = design.cols();
+  alignas(64) double weighted[kWide][kTile];
+  const double* left[] = {weighted[0], weighted[1], weighted[2], weighted[3]};
   for (Index first = 0; first < design.rows(); first += kTile) {
     const Index size = std::min(kTile, design.rows() - first);
-    // The target stands in as column n, and pads the last group of four.
+    // The target stands in as column n, and pads the last blocks.
     const auto column = [&](Index k) { return (k < n ? design.col(k).data() : target) + first; };
-    for (Index j = 0; j < n; ++j) {
-      for (Index k = j; k <= n; k += 4) {
-        const double* others[] = {column(k), column(k + 1), column(k + 2), column(k + 3)};
-        double dots[4];
-        weighted_dots(column(j), weights + first, others, size, dots);
-        for (Index i = k; i < k + 4 && i <= n; ++i) (i < n ? gram(i, j) : moment[j]) += dots[i - k];
+    for (Index j = 0; j < n; j += kWide) {
+      for (Index a = 0; a < kWide; ++a)
+        multiply_rows(column(j + a), weights + first, size, weighted[a]);
+      for (Index k = j; k <= n; k += kTall) {
+        const double* right[] = {column(k), column(k + 1), column(k + 2)};
+        double dots[kWide][kTall];
+        block_of_dots(left, right, size, dots[0]);
+        for (Index a = j; a < std::min(j + kWide, n); ++a) {
+          for (Index i = std::max(k, a); i < std::min(k + kTall, n + 1); ++i) {
+            (i < n ? gram(i, a) : moment[a]) += dots[a - j][i - k];
+          }
+        }
       }
     }
   }
   for (Index j = 0; j < n; ++j) {
     for (Index i = 0; i < j; ++i) gram(i, j) = gram(j, i);
   }
+}
+
+void multiply(const double* a, const double* b, Index size, double* out) {
+  multiply_rows(a, b, size, out);
 }
 
 void combine(const MatrixView& columns, const VectorView& coefficients, double* out) {

@@ -17,6 +17,9 @@ struct NormalEquations {
   void add(const MatrixView& design, const double* weights, const double* target);
 };
 
+// out = a * b, value by value
+void multiply(const double* a, const double* b, Index size, double* out);
+
 // out = columns * coefficients
 void combine(const MatrixView& columns, const VectorView& coefficients, double* out);
 

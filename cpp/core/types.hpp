@@ -8,8 +8,12 @@
 // nothing from the Eigen expressions in it.
 #ifdef CELLTALLY_HAS_TARGET_CLONES
 #define CELLTALLY_VECTORIZED __attribute__((target_clones("arch=x86-64-v3", "default")))
+// For the few loops that do little but multiply, and so gain from AVX-512.
+#define CELLTALLY_WIDELY_VECTORIZED \
+  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define CELLTALLY_VECTORIZED
+#define CELLTALLY_WIDELY_VECTORIZED
 #endif
 
 namespace celltally {

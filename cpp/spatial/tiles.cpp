@@ -2,14 +2,6 @@
 
 #include <algorithm>
 
-// A tile's lanes fill one AVX-512 register, so this loop gains from a third version.
-#ifdef CELLTALLY_HAS_TARGET_CLONES
-#define CELLTALLY_WIDELY_VECTORIZED \
-  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define CELLTALLY_WIDELY_VECTORIZED
-#endif
-
 namespace celltally::spatial {
 namespace {
 

@@ -191,7 +191,6 @@ class SampleFits:
 def fit_samples(
     profiles: Floats,
     covariates: Floats,
-    precision: Floats,
     weight: Floats,
     variance: Floats,
     degrees_of_freedom: float,
@@ -222,7 +221,7 @@ def find_excess(
     effects: Floats,
     floors: Floats,
     folds: Floats,
-    most_ratio: float,
+    with_ratios: bool,
     bulk: Floats,
     n_listed: int,
     workers: Workers,

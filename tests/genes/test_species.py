@@ -4,8 +4,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import celltally as ct
+from celltally.genes.catalog import bundled_numbers
 from celltally.genes.matching import match_genes
-from celltally.io.tables.lengths import gene_spans, transcript_lengths
+from celltally.io.tables.lengths import transcript_lengths
 
 SYMBOLS = {
     "human": ["TP53", "CD4", "UMOD", "AQP2", "TENT5A"],
@@ -42,6 +43,17 @@ def test_symbols_of_2026_find_the_former_ones():
     new, old = ["GBA1", "SKIC2", "H4C3", "ATP5F1B"], ["GBA", "SKIV2L", "HIST1H4C", "ATP5B"]
     assert list(match_genes(genes(new), genes(old))) == [0, 1, 2, 3]
     assert list(match_genes(genes(["Pclaf", "Cd4"]), genes(["Cd4", "2810417H13Rik"]))) == [1, 0]
+
+
+def gene_spans(table):
+    return bundled_numbers(table, ["span"])[:, 0]
+
+
+def test_gc_content_is_that_of_ensembl_and_rodents_have_their_orthologs():
+    # Insulin lies in a region that is rich in G and C, and dystrophin in one that is poor.
+    human = bundled_numbers(genes(["INS", "DMD", "MAFA"]), ["gc"])[:, 0]
+    assert human[0] > 600 and human[1] < 400
+    assert_allclose(bundled_numbers(genes(["Dmd", "Mafa"]), ["gc"])[:, 0], human[1:])
 
 
 def test_spans_are_those_of_ensembl():

@@ -31,15 +31,14 @@ CELLTALLY_VECTORIZED double sum_outliers(const double* values, const double* exp
   return sum;
 }
 
-// Turns `values` into their ratios to the fit.
+// Turns `values` into their ratios to the fit, less what outliers hold above their fold.
 CELLTALLY_VECTORIZED void to_ratios(const double* bulk, const double* explained,
                                     const double* unexplained, double amount, double floor,
-                                    double most, Index size, double* values) {
+                                    double fold, Index size, double* values) {
 #pragma omp simd
   for (Index i = 0; i < size; ++i) {
     const double ratio = (values[i] + floor) / (explained[i] + amount * unexplained[i] + floor);
-    const double bounded = ratio > most ? most : ratio * most < 1 ? 1 / most : ratio;
-    values[i] = bulk[i] >= 0 ? bounded : 1;
+    values[i] = bulk[i] >= 0 ? (ratio > fold ? fold : ratio) : 1;
   }
 }
 
@@ -87,9 +86,9 @@ Excess find_excess(const WholeFit& fit, const RowMatrixView& bulk, Index n_liste
     for (Index place = 0; place < n_listed; ++place) {
       found.gene_shares(sample, place) = (values[genes[place]] - explained[genes[place]]) / total;
     }
-    if (fit.most_ratio > 0) {
+    if (fit.with_ratios) {
       to_ratios(bulk.row(sample).data(), explained, fit.profiles.col(n_types).data(),
-                amounts[n_types], floor, fit.most_ratio, n_genes, values);
+                amounts[n_types], floor, fit.folds[sample], n_genes, values);
       found.ratios.row(sample) =
           (fit.profiles.leftCols(n_types).transpose() * scratch[worker].col(0))
               .cwiseQuotient(totals);

@@ -15,7 +15,7 @@ struct WholeFit {
   RowMatrixView effects;
   VectorView floors;  // added to the fit of every gene
   VectorView folds;   // how far above its fit a gene must lie to be an outlier
-  double most_ratio;  // a gene counts as at most this far from its fit in `ratios`; zero for none
+  bool with_ratios;   // or else they are all one
 };
 
 // One row per sample. Shares are of the sample's total, once the effects are removed.

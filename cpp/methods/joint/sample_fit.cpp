@@ -18,17 +18,17 @@ constexpr double kSteepestFall = 0.3, kDamping = 1e-5, kHoldingWeight = 1e5;
 
 // The arrays of one Gauss-Newton step, each with a value per gene.
 struct Linearization {
-  const double *bulk, *gene_weight, *variance, *shift, *fitted;
-  double *inverse, *residual, *weight;
+  const double *bulk, *gene_weight, *variance, *shift;
+  double *fitted, *residual, *weight;
 };
 
-// Fills in 1 / fit, the log residuals and their weights. Returns the factor by which the
-// variance that all genes share should change.
+// Adds the floor to the fit, and fills in the log residuals and their weights over the squared fit.
+// Returns the factor by which the variance that all genes share should change.
 CELLTALLY_VECTORIZED double linearize(const Linearization& at, double shared_variance,
                                       double least_floor, double limit, double tail, Index size) {
   const double *bulk = at.bulk, *gene_weight = at.gene_weight, *variance = at.variance;
-  const double *shift = at.shift, *fitted = at.fitted;
-  double *inverses = at.inverse, *residuals = at.residual, *weights = at.weight;
+  const double* shift = at.shift;
+  double *fitted = at.fitted, *residuals = at.residual, *weights = at.weight;
   double found = 0, expected = 0;
 #pragma omp simd reduction(+ : found, expected)
   for (Index i = 0; i < size; ++i) {
@@ -39,24 +39,19 @@ CELLTALLY_VECTORIZED double linearize(const Linearization& at, double shared_var
     const double spread = shared_variance * variance[i] + read * inverse;
     const double precision = 1 / spread;
     const double weight = gene_weight[i] * (tail + 1) / (tail * spread + residual * residual);
-    inverses[i] = inverse, residuals[i] = residual, weights[i] = weight;
+    fitted[i] += floor, residuals[i] = residual, weights[i] = weight * inverse * inverse;
     found += weight * residual * residual * precision;
     expected += gene_weight[i] * precision;
   }
   return found / expected;
 }
 
-CELLTALLY_VECTORIZED void multiply(const double* a, const double* b, Index size, double* out) {
-#pragma omp simd
-  for (Index i = 0; i < size; ++i) out[i] = a[i] * b[i];
-}
-
-CELLTALLY_VECTORIZED double log_correlation(const double* inverse, const double* residual,
+CELLTALLY_VECTORIZED double log_correlation(const double* fitted, const double* residual,
                                             const double* weight, double total, Index size) {
   double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
 #pragma omp simd reduction(+ : n, x, y, xx, xy, yy)
   for (Index i = 0; i < size; ++i) {
-    const double b = -vector_log(inverse[i] * total), a = b + residual[i], w = weight[i];
+    const double b = vector_log(fitted[i] / total), a = b + residual[i], w = weight[i];
     n += w, x += w * a, y += w * b, xx += w * a * a, xy += w * a * b, yy += w * b * b;
   }
   const double spread = (n * xx - x * x) * (n * yy - y * y);
@@ -75,10 +70,10 @@ class Fitter {
         n_effects_(model.covariates.cols()),
         variance_(model.variance.size() ? Vector(model.variance) : Vector::Ones(n_genes_)),
         slopes_(n_genes_, n_amounts_ + n_effects_) {
-    for (Vector* array : {&shift_, &fitted_, &inverse_, &residual_, &weight_}) {
+    for (Vector* array : {&shift_, &fitted_, &target_, &residual_, &weight_}) {
       array->setZero(n_genes_);
     }
-    slopes_.rightCols(n_effects_) = model.covariates;
+    slopes_.leftCols(n_amounts_) = model.profiles;
   }
 
   void load(const Samples& samples, Index sample) {
@@ -139,7 +134,7 @@ class Fitter {
   }
 
   double correlation(double total) const {
-    return log_correlation(inverse_.data(), residual_.data(), gene_weight_.data(), total, n_genes_);
+    return log_correlation(fitted_.data(), residual_.data(), gene_weight_.data(), total, n_genes_);
   }
 
  private:
@@ -150,21 +145,24 @@ class Fitter {
     combine(model_.covariates, unknowns.tail(n_effects_), shift_.data());
     const double factor =
         linearize({bulk_.data(), gene_weight_.data(), variance_.data(), shift_.data(),
-                   fitted_.data(), inverse_.data(), residual_.data(), weight_.data()},
+                   fitted_.data(), residual_.data(), weight_.data()},
                   sd_ * sd_, likelihood_.floor * amounts.sum(), limit_,
                   likelihood_.degrees_of_freedom, n_genes_);
     if (!model_.variance.size()) sd_ = std::max(sd_ * std::sqrt(factor), likelihood_.least_sd);
-    for (Index k = 0; k < n_amounts_; ++k) {
-      multiply(model_.profiles.col(k).data(), inverse_.data(), n_genes_, slopes_.col(k).data());
+    // Each gene's equation is multiplied by its fit, so that the profiles' columns never change.
+    for (Index k = 0; k < n_effects_; ++k) {
+      multiply(model_.covariates.col(k).data(), fitted_.data(), n_genes_,
+               slopes_.col(n_amounts_ + k).data());
     }
+    multiply(residual_.data(), fitted_.data(), n_genes_, target_.data());
     NormalEquations equations(unknowns.size());
-    equations.add(slopes_, weight_.data(), residual_.data());
+    equations.add(slopes_, weight_.data(), target_.data());
     return equations;
   }
 
   void add_priors(const Vector& unknowns, NormalEquations& equations) const {
-    equations.gram.diagonal().tail(n_effects_) += model_.precision;
-    equations.moment.tail(n_effects_) -= model_.precision.cwiseProduct(unknowns.tail(n_effects_));
+    equations.gram.diagonal().tail(n_effects_).array() += 1;
+    equations.moment.tail(n_effects_) -= unknowns.tail(n_effects_);
     const Index last = n_amounts_ - 1;
     const double total = unknowns.head(n_amounts_).sum(), explained = total - unknowns[last];
     if (held_share_ >= 0) {
@@ -219,7 +217,7 @@ class Fitter {
   const Likelihood& likelihood_;
   const Index n_genes_, n_amounts_, n_effects_;
   Vector variance_, bulk_, gene_weight_;
-  Vector shift_, fitted_, inverse_, residual_, weight_;
+  Vector shift_, fitted_, residual_, target_, weight_;
   Matrix slopes_, curvature_, information_;
   double limit_ = 0, held_share_ = 0, sd_ = 1;
 };
@@ -232,7 +230,6 @@ void check_shapes(const GeneModel& model, const Samples& samples, const RowMatri
               model.covariates.rows() == n_genes &&
               (model.variance.size() == 0 || model.variance.size() == n_genes),
           "the genes do not match");
-  require(model.precision.size() == n_effects, "each covariate needs a precision");
   require(samples.limits.size() == n_samples && samples.unexplained.size() == n_samples,
           "the samples do not match");
   require(start.size() == 0 || (start.rows() == n_samples && start.cols() == n_amounts + n_effects),

@@ -9,8 +9,7 @@ namespace celltally::joint {
 // One row per gene. The last profile is that of the unexplained RNA.
 struct GeneModel {
   MatrixView profiles;
-  MatrixView covariates;
-  VectorView precision;  // per covariate: of the normal prior of its effect
+  MatrixView covariates;  // their effects have standard normal priors
   VectorView weight;
   VectorView variance;  // of the log residual; empty to estimate one for all genes in each sample
 };

@@ -16,8 +16,8 @@ from celltally._utils.decisions import note, recording
 from celltally._utils.errors import InputError, listing
 from celltally._utils.threads import workers
 from celltally.data.bulk import Bulk
+from celltally.genes.catalog import bundled_numbers
 from celltally.genes.matching import match_genes
-from celltally.io.tables.lengths import gene_spans
 from celltally.io.tables.text_files import open_text
 from celltally.reference.reference import Reference
 
@@ -45,15 +45,18 @@ class Problem:
         return self.bulk.samples[self.columns]
 
     @cached_property
-    def log_lengths(self) -> Floats:
-        """`genes` by log transcript length and log span, less their medians; zero if unknown."""
-        logs = np.full((len(self.reference.genes), 2), np.nan)
+    def gene_features(self) -> Floats:
+        """`genes` by the logarithms of transcript length, span and GC content.
+
+        Each is less its median, and zero if unknown.
+        """
+        logs = np.full((len(self.reference.genes), 3), np.nan)
         if self.lengths is not None:
             known = (self.positions >= 0) & (self.lengths > 0)
             means = pd.Series(np.log(self.lengths[known])).groupby(self.positions[known]).mean()
             logs[means.index, 0] = means
         if not self.verbatim:
-            logs[:, 1] = np.log(gene_spans(self.reference.moments.genes))
+            logs[:, 1:] = np.log(bundled_numbers(self.reference.moments.genes, ["span", "gc"]))
         table = pd.DataFrame(logs[self.genes])
         return (table - table.median()).fillna(0).to_numpy()
 

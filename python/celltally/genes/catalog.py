@@ -85,12 +85,13 @@ load_catalog = cache(Catalog)
 _recognized: dict[int, Recognized | None] = {}  # by the table's id, while it lives
 
 
-def bundled_numbers(genes: pd.DataFrame, column: Literal["length", "span"]) -> Floats:
-    """Each gene's entry in the bundled tables, NaN where unknown."""
-    numbers = np.full(len(genes), np.nan)
+def bundled_numbers(genes: pd.DataFrame, columns: list[Literal["length", "span", "gc"]]) -> Floats:
+    """Genes by `columns` of the bundled tables, NaN where unknown."""
+    numbers = np.full((len(genes), len(columns)), np.nan)
     for genome in genomes(genes):
         if found := recognize(Identifiers(genome.genes)):
-            numbers[genome.rows] = found.column(column).to_numpy(zero_copy_only=False)
+            for place, column in enumerate(columns):
+                numbers[genome.rows, place] = found.column(column).to_numpy(zero_copy_only=False)
     return numbers
 
 

@@ -38,16 +38,11 @@ def transcript_lengths(genes: pd.DataFrame, gene_lengths: Any = None) -> Floats:
         gene_lengths: A table, Series or GTF. By default, the bundled tables.
     """
     if is_bundled(gene_lengths):
-        return bundled_numbers(genes, "length")
+        return bundled_numbers(genes, ["length"])[:, 0]
     table, lengths = read_lengths(gene_lengths)
     with recording(silent=True):
         positions = match_genes(genes, table)
     return np.append(np.where(lengths > 0, lengths, np.nan), np.nan)[positions]
-
-
-def gene_spans(genes: pd.DataFrame) -> Floats:
-    """Each gene's length on the genome, introns included, by the bundled tables; NaN if unknown."""
-    return bundled_numbers(genes, "span")
 
 
 def is_bundled(gene_lengths: Any) -> bool:

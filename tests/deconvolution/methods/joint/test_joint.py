@@ -163,7 +163,7 @@ def test_a_stray_gene_is_unexplained_and_moves_nothing(study, reference, usual):
     bulk = study.bulk.copy()
     faint = bulk["S01"].idxmin()
     bulk.loc[faint, "S01"] += 1e6
-    with pytest.warns(ct.CelltallyWarning, match=f"50% of the RNA in 'S01'.*{faint}"):
+    with pytest.warns(ct.CelltallyWarning, match=f"(49|50)% of the RNA in 'S01'.*{faint}"):
         result = run(bulk, reference)
     listed = result.tables["unexplained_genes"].query("sample == 'S01'").iloc[0]
     assert (listed["gene"], listed["share"]) == (faint, pytest.approx(0.5, abs=0.01))

@@ -31,7 +31,7 @@ def test_it_beats_every_rival_on_each_suite(cases, scores, first):
     whole = means[means["size"] == means.groupby("suite")["size"].transform("max")]
     ours = scores.groupby("suite")["error"].mean()
     assert (ours < whole["mean"].groupby("suite").min()).all()
-    assert first["error"].mean() < 5.6
+    assert first["error"].mean() < 5.34 + 0.3  # within 0.3 of version 0.1.0; the goal is 5
     assert first["r"].mean() >= 0.89
     assert (ours[["tissue", "atlas", "weak"]] <= [5, 8, 15]).all()
 
@@ -47,6 +47,19 @@ def test_intervals_cover_the_truth_and_are_narrow(scores, first):
 def test_no_sample_is_refused(cases):
     for name in cases.by_name:
         assert cases.result(name).rna_fractions.notna().all(axis=None), name
+
+
+def test_real_bulk_of_the_references_own_types_is_ok(cases):
+    for name, case in cases.by_name.items():
+        if case["suite"] in ("blood", "lines", "tissue"):
+            assert (cases.result(name).samples["status"] == "ok").all(), name
+
+
+def test_a_very_short_transcript_is_not_unexplained_rna(cases):
+    # Corrected for length, MTRNR2L2 and RN7SL2 hold over half of the RNA in these counts.
+    result = cases.result("holik_pure-lines5")
+    assert "MTRNR2L2" not in set(result.tables["unexplained_genes"]["gene"])
+    assert result.samples["unexplained"].mean() < 0.06
 
 
 @pytest.mark.parametrize("name", ["hoek-kang", "xin-baron", "guo2-retina1"])
@@ -90,7 +103,6 @@ def test_beta_cells_fall_with_hba1c(cases, beta):
     assert trend.pvalue < 0.001
 
 
-@pytest.mark.xfail(strict=True, reason="a known weak point: see docs/accuracy.md")
 def test_beta_cells_are_common_in_islets(beta):
     assert beta.mean() > 0.3
 

@@ -32,14 +32,14 @@ def test_a_fit_is_the_maximum_that_scipy_finds(seed):
     covariates = random.normal(size=(300, 2))
     bulk = amounts @ profiles.T * np.exp(covariates @ [0.3, -0.2] + 0.7 * random.standard_t(3, 300))
     weight, variance = random.random(300), random.uniform(0.3, 1, 300)
-    model = Model(NO_FLOOR, profiles, covariates, np.array([0.1, 1]), weight, 2.0, variance)
+    model = Model(NO_FLOOR, profiles, covariates, weight, 2.0, variance)
     fits = model.fit(samples_of(bulk), tolerance=1e-10)
 
     def residuals(x):
         return np.log(bulk[0] / (profiles @ x[:4])) - covariates @ x[4:]
 
     def loss(x):
-        priors = ((x[4:] / [0.1, 1]) ** 2).sum() / 2 - 2 * np.log(x[:3].sum() / x[:4].sum())
+        priors = (x[4:] ** 2).sum() / 2 - 2 * np.log(x[:3].sum() / x[:4].sum())
         return 3 * weight @ np.log1p(residuals(x) ** 2 / (5 * variance)) + priors
 
     bounds = [(1e-12, None)] * 4 + [(None, None)] * 2
@@ -58,7 +58,7 @@ def test_a_fit_is_the_maximum_that_scipy_finds(seed):
 def test_the_scale_is_estimated_and_a_known_share_is_held():
     random, profiles, amounts = random_problem(0, 40)
     bulk = amounts @ profiles.T * np.exp(0.7 * random.standard_t(5, (40, 300)))
-    model = Model(NO_FLOOR, profiles, np.empty((300, 0)), np.empty(0), np.ones(300), 0.0)
+    model = Model(NO_FLOOR, profiles, np.empty((300, 0)), np.ones(300))
     assert model.fit(samples_of(bulk)).sd.mean() == pytest.approx(0.7, rel=0.03)
     held = model.fit(samples_of(bulk, 0.3)).amounts
     np.testing.assert_allclose(held[:, -1] / held.sum(axis=1), 0.3, atol=0.005)
@@ -71,7 +71,7 @@ def test_a_cohort_gives_back_each_genes_bias_noise_and_foreign_level():
     bulk[random.random(bulk.shape) < 0.1] = np.nan
     expected, genes = profiles * [1, 1, 1, 2], None
     for _ in range(8):
-        genes = fit_genes(expected, samples_of(bulk), amounts, 9, NO_FLOOR, genes)
+        genes = fit_genes(expected, samples_of(bulk), amounts, 9, 0.3, NO_FLOOR, genes)
     is_seen = profiles[:, -1] > profiles[:, :-1].mean(axis=1) / 2
     assert np.median(np.abs(genes.bias - bias)) < 0.03
     assert np.median(np.abs(np.log(genes.foreign / profiles[:, -1])[is_seen])) < 0.1
@@ -94,11 +94,11 @@ def test_the_excess_over_a_fit_is_what_numpy_finds():
     level = amounts @ profiles.T * random.lognormal(0, 1, (3, 300))
     bulk, floors, folds = level * np.exp(effects @ covariates.T), np.full(3, 1e-5), np.full(3, 5.0)
     found = _core.find_excess(
-        profiles, covariates, amounts, effects, floors, folds, 4, bulk, 2, workers()
+        profiles, covariates, amounts, effects, floors, folds, True, bulk, 2, workers()
     )
     fitted, explained = amounts @ profiles.T + 1e-5, amounts[:, :-1] @ profiles[:, :-1].T
     outlying = (level - 5 * fitted).clip(0).sum(axis=1) / level.sum(axis=1)
     np.testing.assert_allclose(found.outlying, outlying)
     np.testing.assert_array_equal(found.genes, np.argsort(-level / (explained + 1e-5))[:, :2])
-    ratios = ((level + 1e-5) / fitted).clip(1 / 4, 4) @ profiles / profiles.sum(axis=0)
+    ratios = ((level + 1e-5) / fitted).clip(max=5) @ profiles / profiles.sum(axis=0)
     np.testing.assert_allclose(found.ratios, ratios[:, :-1])

@@ -107,7 +107,7 @@ def test_two_cell_lines_mixed(cases):
     [
         ("mix_baron1-baron234", 3),
         ("hoek-pbmc3k", 4),
-        pytest.param("mix_kang-pbmc3k", 6, marks=WEAK_POINT),
+        ("mix_kang-pbmc3k", 6),
     ],
 )
 def test_types_split_into_clusters_still_add_up(cases, name, n_clusters):

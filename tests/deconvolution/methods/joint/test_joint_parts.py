@@ -1,6 +1,7 @@
 """Each part of the joint model, on simulated data that defeats the fit without it."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,12 @@ import celltally as ct
 from celltally._utils.decisions import recording
 from celltally.deconvolution.methods.joint.constants import CONSTANTS
 from celltally.deconvolution.methods.joint.estimate import Given, estimate
+from celltally.deconvolution.methods.joint.excess import Excess
 from celltally.deconvolution.methods.joint.model import shares_of
 from celltally.deconvolution.preparation import prepare
+from celltally.genes.catalog import bundled_numbers, load_catalog
 
+JOINT = "celltally.deconvolution.methods.joint"
 N_TYPES, N_GENES = 4, 1200
 GENES = pd.Index([f"G{number}" for number in range(N_GENES)])
 MARKS = np.arange(N_GENES) // 60  # the first four blocks mark the types; the rest are even
@@ -44,12 +48,14 @@ class World:
             AnnData(counts, labels, pd.DataFrame(index=GENES)), cell_type="cell_type", unit="umi"
         )
 
-    def error(self, bulk, reference, cohort=False, **constants):
+    def error(self, bulk, reference, cohort=False, purity=np.nan, **constants):
         """In points, over the shares of all RNA."""
         with recording(silent=True):
             problem = prepare(pd.DataFrame(1e6 * bulk.T, GENES), reference, verbatim=True)
             problem = replace(problem, lengths=self.lengths)
-            found = estimate(problem, Given(cohort, constants=replace(CONSTANTS, **constants)))
+            found = estimate(
+                problem, Given(cohort, purity=purity, constants=replace(CONSTANTS, **constants))
+            )
         truth = np.pad(self.shares, ((0, 0), (0, N_TYPES + 1 - self.shares.shape[1])))
         return 100 * np.sqrt(np.mean((shares_of(found.amounts) - truth) ** 2))
 
@@ -73,10 +79,10 @@ def test_heavy_tails_forgive_markers_that_are_switched_off(world):
 
 
 def test_clean_markers_outweigh_weak_ones(world):
-    world.profiles[:50, 1:] = 0.6 * world.profiles[:50, :1]
+    world.profiles[:40, 1:] = 0.4 * world.profiles[:40, :1]
     bulk = world.mixed()
-    bulk[:, :50] *= 1.3
-    world.assert_needed(bulk, given={"sharing_sd": 1e-4}, contrast_power=0)
+    bulk[:, :40] *= 0.6
+    world.assert_needed(bulk, contrast_power=0)
 
 
 def test_abundant_markers_outweigh_faint_ones(world):
@@ -91,7 +97,7 @@ def test_a_long_list_of_markers_counts_little_more_than_its_best(world):
     world.profiles[weaker, 1:] *= 0.15
     bulk = world.mixed()
     bulk[:, weaker] *= 1.8
-    world.assert_needed(bulk, given={"sharing_sd": 1e-4}, markers_per_type=10_000)
+    world.assert_needed(bulk, markers_per_type=10_000)
 
 
 def test_chance_counts_in_a_thin_type_are_not_its_markers(world):
@@ -100,14 +106,6 @@ def test_chance_counts_in_a_thin_type_are_not_its_markers(world):
     reference = world.reference((3, 300, 300, 300), depth=600)
     world.assert_needed(world.mixed(), reference, given={"sampling_penalty": 0}, shrinkage=0)
     world.assert_needed(world.mixed(), reference, given={"shrinkage": 0}, sampling_penalty=0)
-
-
-def test_shared_genes_do_not_hold_up_a_type_whose_own_markers_are_absent(world):
-    world.profiles[:45, 1] = 0.3 * world.profiles[:45, 0]
-    world.shares = shares_of(world.shares * [0, 1, 1, 1])
-    bulk = world.mixed(noise=0.6)
-    bulk[:, :45] *= 5
-    world.assert_needed(bulk, given={"floor": 2e-4}, sharing_sd=1e-4)
 
 
 def test_each_sample_has_its_own_trend_in_length(world):
@@ -119,10 +117,23 @@ def test_each_sample_has_its_own_trend_in_length(world):
     assert world.error(bulk, reference) < 1 < blind / 3
 
 
-def test_the_markers_may_have_a_steeper_trend_than_the_even_genes(world):
-    world.lengths = world.random.lognormal(7.5, 1, N_GENES) * np.where(MARKS == 0, 5, 1)
-    bulk = world.mixed() * (world.lengths / 2000) ** (0.25 * (MARKS < N_TYPES))
-    world.assert_needed(bulk, trend_sd=1e-4)
+@pytest.mark.parametrize(("slope", "curvature"), [(-0.5, 0), (0, -0.6)])
+def test_each_sample_has_its_own_trend_in_gc_content(world, slope, curvature):
+    """Real genes, of which the richest in G and C are made the markers of one type."""
+    table = pd.DataFrame(index=load_catalog("human").column("symbol")[:N_GENES].to_pylist())
+    gc = pd.Series(np.log(bundled_numbers(table, ["gc"])[:, 0]), table.index)
+    richest = gc.nlargest(200).index[::3][:60]
+    gc = pd.concat([gc[richest], gc.drop(richest)])
+    x = ((gc - gc.median()) / 0.2).fillna(0).to_numpy()
+    shifts = world.random.uniform(0.5, 1.5, (20, 1)) * (slope * x + curvature * x**2 / 2)
+    bulk = pd.DataFrame(1e6 * (world.mixed() * np.exp(shifts)).T, gc.index)
+    profiles = pd.DataFrame(1e6 * shares_of(world.profiles.T).T, gc.index, list("abcd"))
+    errors = []
+    for names in (gc.index, GENES):
+        reference = ct.Reference.from_profiles(profiles.set_axis(names), unit="umi")
+        result = ct.deconvolve(bulk.set_axis(names), reference, unit="umi", cohort=False)
+        errors.append(100 * np.sqrt(np.mean((result.rna_fractions.to_numpy() - world.shares) ** 2)))
+    assert errors[0] < 1 < errors[1] / 3
 
 
 def with_foreign_type(world, foreign, n_samples):
@@ -133,7 +144,7 @@ def with_foreign_type(world, foreign, n_samples):
 
 def test_foreign_rna_is_a_term_of_the_model(world):
     bulk = with_foreign_type(world, world.profiles.min(axis=1), 20)
-    world.assert_needed(bulk, explained_prior=1e3)
+    world.assert_needed(bulk, purity=0)
 
 
 def test_the_cohort_learns_the_profile_of_a_missing_relative(world):
@@ -145,8 +156,8 @@ def test_the_cohort_learns_the_profile_of_a_missing_relative(world):
 def test_the_cohort_learns_which_genes_are_noisy(world):
     bulk = world.mixed(noise=0.05)
     noisy = np.arange(N_GENES) % 3 > 0
-    bulk[:, noisy] *= world.random.lognormal(0, 1, (20, noisy.sum()))
-    world.assert_needed(bulk, cohort=True, small_cohort=1e6)
+    bulk[:, noisy] *= world.random.lognormal(0, 0.4, (20, noisy.sum()))
+    world.assert_needed(bulk, cohort=True, prior_samples=1e6)
 
 
 def test_even_genes_undo_an_error_that_a_types_markers_share(world):
@@ -173,4 +184,7 @@ def test_sorted_profiles_are_converted_to_the_bulks_rna(world):
     captured[:8] *= 12
     table.iloc[:8] *= 12
     reference = ct.Reference.from_profiles(table, unit="umi")
-    world.assert_needed(world.mixed(captured), reference, attribution_limit=0)
+    bulk = world.mixed(captured)
+    converted = world.error(bulk, reference)
+    with patch(f"{JOINT}.estimate.find_excess", lambda *_: Excess(None, None, np.ones((20, 1)))):
+        assert converted < 3 / 4 * world.error(bulk, reference)

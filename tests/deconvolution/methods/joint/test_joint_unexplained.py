@@ -91,14 +91,21 @@ def test_a_known_purity_is_held(study, reference, purity, spelled):
     assert error(samples["unexplained"][8:], purity[8:]) < 0.08
 
 
-def test_a_known_profile_measures_single_samples_better(study, reference, purity):
-    profile = study.expression.loc["Epithelial"]
+def test_a_known_profile_measures_a_missing_relative_better(study, reference, purity):
+    shares = study.expression.div(study.expression.sum(axis=1), axis=0)
+    relative = shares.loc["Epithelial"].where(
+        np.arange(shares.shape[1]) % 3 == 0, shares.loc["Fibroblast"]
+    )
+    rest = study.truth.assign(Epithelial=0) @ shares
+    bulk = rest.mul((1 - purity) / rest.sum(axis=1), axis=0) + np.outer(
+        purity, relative / relative.sum()
+    )
     blind, told = (
-        quietly(study.bulk, reference, cohort=False, unexplained_profile=given, **TUMOUR)
-        for given in (None, 1e3 * profile)
+        quietly(1e6 * bulk.T, reference, cohort=False, unexplained_profile=given, **TUMOUR)
+        for given in (None, 1e6 * relative)
     )
     errors = [error(result.samples["unexplained"], purity) for result in (told, blind)]
-    assert errors[0] < min(0.05, errors[1])
+    assert errors[0] < min(0.05, errors[1] / 2)
 
 
 def test_later_samples_get_the_learned_bias_and_do_not_move_each_other(study, reference, tmp_path):

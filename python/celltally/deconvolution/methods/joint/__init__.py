@@ -27,6 +27,7 @@ from .inputs import (
     read_sums,
 )
 from .intervals import find_intervals
+from .panel import TRENDS
 from .saved import bias_tables, open_earlier
 from .unexplained import find_unexplained, warn_of_statuses
 
@@ -104,8 +105,7 @@ def fit(problem: Problem, options: Options, constants: Constants = CONSTANTS) ->
         "correlation": found.first.fits.correlation,
         "converged": found.converged,
         "genes": np.isfinite(found.first.samples.values[:, : found.panel.n_markers]).sum(axis=1),
-        "length_slope": found.first.slopes[:, 0],
-        "span_slope": found.first.slopes[:, 1],
+        **dict(zip(TRENDS, found.first.fits.effects.T, strict=True)),
         "bias_group": pd.Series(list(found.biases), dtype=object).reindex(found.groups).to_numpy(),
     }
     n_types = len(sizes)

@@ -42,58 +42,55 @@ class Bias:
 
     def strength(self, constants: Constants) -> float:
         """From zero for one sample toward one."""
-        return float(-np.expm1(-(((self.n_samples - 1) / constants.small_cohort) ** 2)))
+        return float(-np.expm1(-(((self.n_samples - 1) / constants.prior_samples) ** 2)))
 
 
 def learn_bias(panel: Panel, alone: Model, first: Screened, rows: Integers) -> Bias:
     """Alternate between the genes' terms and the samples' amounts."""
-    samples, trends = first.samples.take(rows), panel.trends[panel.rows]
-    amounts, effects = first.fits.amounts[rows], first.fits.effects[rows, : trends.shape[1]]
-    sd = float(np.median(first.fits.sd[rows]))
+    samples, trends = first.samples.take(rows), alone.covariates
+    amounts, effects = first.fits.amounts[rows], first.fits.effects[rows]
+    sd, misfit = (float(np.median(size[rows])) for size in (first.fits.sd, first.fits.misfit))
     constants, genes = panel.constants, None
     for count in range(constants.rounds):
-        level = replace(samples, values=samples.values * np.exp(-effects @ trends.T))
-        genes = fit_genes(alone.profiles, level, amounts, sd, constants, genes)
-        # The less unexplained RNA the samples have, the stronger is the prior against it.
-        prior = constants.cohort_explained_prior / (_mean_share(amounts) + constants.trace_share)
-        model, corrected = _corrected(panel, genes, prior, samples)
-        fits = model.fit(corrected, np.hstack([amounts, effects]), max_steps=_STEPS_PER_ROUND)
+        level = samples.without(effects @ trends.T)
+        genes = fit_genes(
+            alone.profiles, level, amounts, sd, constants.noise_sd * misfit, constants, genes
+        )
+        # The prior's mean is about the group's: the less there is, the stronger the prior.
+        prior = 1 / (_mean_share(amounts) + constants.trace_share)
+        fits = _corrected(alone, genes, prior).fit(
+            samples.without(genes.bias), np.hstack([amounts, effects]), max_steps=_STEPS_PER_ROUND
+        )
         amounts, effects = fits.amounts, fits.effects
         if count == 0:  # the rounds themselves would take very long to move in this direction
-            amounts = amounts * _learn_factors(panel, genes, level, amounts, sd)
+            amounts = amounts * _learn_factors(panel, genes, level, amounts, misfit)
     assert genes is not None
-    level = replace(samples, values=samples.values * np.exp(-effects @ trends.T))
-    centre = even_residuals(panel, first, rows).mean(axis=0)
-    factors = _learn_factors(panel, genes, level, amounts, sd)
+    factors = _learn_factors(panel, genes, samples.without(effects @ trends.T), amounts, misfit)
     # Only the fits alone can tell of a share that all the samples have.
     kept, least = _mean_share(amounts * factors), _mean_share(first.fits.amounts[rows])
     absorbed = (least - kept) / (least * (1 - kept)) if least > kept else 0.0
-    return Bias(
-        genes,
-        factors,
-        len(rows),
-        prior,
-        absorbed,
-        _apparent_shares(first.fits.amounts[rows]),
-        centre,
-    )
+    apparent = _apparent_shares(first.fits.amounts[rows])
+    centre = even_residuals(panel, first, rows).mean(axis=0)
+    return Bias(genes, factors, len(rows), prior, absorbed, apparent, centre)
 
 
 def apply_bias(
-    panel: Panel, bias: Bias, first: Screened, rows: Integers, advance: Callable[[float], None]
+    alone: Model, bias: Bias, first: Screened, rows: Integers, advance: Callable[[float], None]
 ) -> tuple[Floats, Flags]:
     """The samples' amounts of RNA, and whether each fit converged."""
-    alone = first.fits.amounts[rows]
-    model, corrected = _corrected(panel, bias.genes, bias.explained_prior, first.samples.take(rows))
-    start = np.hstack([alone, first.fits.effects[rows, : panel.trends.shape[1]]])
-    fits = model.fit(corrected, start, advance=advance)
-    strength = bias.strength(panel.constants)
-    own = shares_of(alone)[:, -1] - shares_of(alone[:, :-1]) @ bias.apparent
+    amounts = first.fits.amounts[rows]
+    fits = _corrected(alone, bias.genes, bias.explained_prior).fit(
+        first.samples.take(rows).without(bias.genes.bias),
+        np.hstack([amounts, first.fits.effects[rows]]),
+        advance=advance,
+    )
+    own = shares_of(amounts)[:, -1] - shares_of(amounts[:, :-1]) @ bias.apparent
     restored = (bias.absorbed * own).clip(0, 1)
     together = (1 - restored[:, None]) * shares_of(fits.amounts * bias.factors)
     together[:, -1] += restored
-    shares = strength * together + (1 - strength) * shares_of(alone)
-    return shares * alone.sum(axis=1, keepdims=True), fits.converged
+    strength = bias.strength(alone.constants)
+    shares = strength * together + (1 - strength) * shares_of(amounts)
+    return shares * amounts.sum(axis=1, keepdims=True), fits.converged
 
 
 def fit_genes(
@@ -101,27 +98,31 @@ def fit_genes(
     samples: Samples,
     amounts: Floats,
     bias_sd: float,
+    noise_sd: float,
     constants: Constants,
     start: GeneFits | None = None,
 ) -> GeneFits:
-    """Gauss-Newton steps on each gene's bias and log foreign level, under normal priors.
+    """Gauss-Newton steps on each gene's bias and log foreign level.
 
+    The bias has the t distribution of the fits alone as its prior.
     The foreign level may stray farther from its expectation the more the known types differ.
     """
     known, expected = profiles[:, :-1], np.log(profiles[:, -1])
     spread = np.hypot(np.log(known.max(axis=1) / known.min(axis=1)), constants.noise_sd)
     foreign_variance = (constants.foreign_sd * spread) ** 2
-    prior_noise = np.full(len(known), constants.noise_sd**2)
+    prior_noise = np.full(len(known), noise_sd**2)
     genes = start or GeneFits(np.zeros(len(known)), profiles[:, -1], prior_noise)
     is_known, floors = ~np.isnan(samples.values), samples.floors(amounts, constants)
     values, counts = np.nan_to_num(samples.values), is_known.sum(axis=0)
     explained = amounts[:, :-1] @ known.T + floors
+    tail = constants.degrees_of_freedom
     for _ in range(1 if start else _FIRST_GENE_STEPS):
         foreign = amounts[:, -1:] * genes.foreign
         fitted = explained + foreign
         residuals = np.log((values * np.exp(-genes.bias) + floors) / fitted) * is_known
         slopes = foreign / fitted * is_known
-        bias_ridge, level_ridge = genes.noise / bias_sd**2, genes.noise / foreign_variance
+        bias_ridge = genes.noise * (tail + 1) / (tail * bias_sd**2 + genes.bias**2)
+        level_ridge = genes.noise / foreign_variance
         bias_pull = residuals.sum(axis=0) - bias_ridge * genes.bias
         level_pull = (slopes * residuals).sum(axis=0)
         level_pull -= level_ridge * (np.log(genes.foreign) - expected)
@@ -131,13 +132,13 @@ def fit_genes(
         bias_step = (level_curve * bias_pull - cross * level_pull) / determinant
         level_step = (bias_curve * level_pull - cross * bias_pull) / determinant
         squares = ((residuals - is_known * bias_step - slopes * level_step) ** 2).sum(axis=0)
-        freedom = (counts - 1).clip(0) + constants.noise_samples
+        freedom = (counts - 1).clip(0) + constants.prior_samples
         longest = np.maximum(np.abs(bias_step), np.abs(level_step))
         stride = _LONGEST_STEP / longest.clip(_LONGEST_STEP)
         genes = GeneFits(
             genes.bias + stride * bias_step,
             genes.foreign * np.exp(stride * level_step),
-            (squares + constants.noise_samples * prior_noise) / freedom,
+            (squares + constants.prior_samples * prior_noise) / freedom,
         )
     return genes
 
@@ -153,32 +154,20 @@ def _apparent_shares(alone: Floats) -> Floats:
     return slopes - types.mean(axis=0) @ slopes
 
 
-def _corrected(
-    panel: Panel, genes: GeneFits, prior: float, samples: Samples
-) -> tuple[Model, Samples]:
-    """The model with the learned terms, and the samples without their bias.
-
-    With the bias gone, weaker markers can be trusted more, so the weights are flatter.
-    """
-    constants, trends = panel.constants, panel.trends[panel.rows]
-    weight, markers = panel.weight.copy(), slice(panel.n_markers)
-    weight[markers] = shares_of(weight[markers] ** constants.cohort_weight_power)
-    weight[markers] *= panel.weight[markers].sum()
+def _corrected(alone: Model, genes: GeneFits, prior: float) -> Model:
+    """The model of samples without their bias, with the learned foreign profile and noise."""
     is_estimated = np.isfinite(genes.noise)
-    model = Model(
-        constants,
-        np.column_stack([panel.mean, genes.foreign]),
-        trends,
-        np.full(trends.shape[1], constants.trend_sd),
-        weight * is_estimated,
-        prior,
-        np.where(is_estimated, genes.noise, 1),
+    return replace(
+        alone,
+        profiles=np.column_stack([alone.profiles[:, :-1], genes.foreign]),
+        weight=alone.weight * is_estimated,
+        explained_prior=prior,
+        variance=np.where(is_estimated, genes.noise, 1),
     )
-    return model, replace(samples, values=samples.values * np.exp(-genes.bias))
 
 
 def _learn_factors(
-    panel: Panel, genes: GeneFits, samples: Samples, amounts: Floats, residual_sd: float
+    panel: Panel, genes: GeneFits, samples: Samples, amounts: Floats, misfit: float
 ) -> Floats:
     """A factor per type that makes the fitted total follow the evenly expressed genes.
 
@@ -187,7 +176,9 @@ def _learn_factors(
     residuals = even_log_ratios(panel, samples, amounts, genes.bias[panel.even])
     precision = ~np.isnan(residuals) / genes.noise[panel.even]
     excess = np.nansum(residuals * precision, axis=1) / precision.sum(axis=1).clip(1e-9)
-    shares, sd = shares_of(amounts), panel.constants.factor_sd * residual_sd**2
+    shares = shares_of(amounts)
+    # The level of the unexplained RNA is in doubt however well the types fit.
+    sd = panel.constants.factor_sd * np.append(np.full(panel.mean.shape[1], misfit**2), 1)
     return np.exp(
         sd * _ridge_regression(sd * (shares - shares.mean(axis=0)), excess - excess.mean())
     )

@@ -23,7 +23,7 @@ def find_confusions(reference: Reference, panel: Panel) -> pd.DataFrame:
     if len(twins := types[lowest < _INSEPARABLE]) and len(types) > 2:
         warn(
             f"the genes barely tell {listing(twins)} from their nearest types, so trust only their "
-            "sums; see `merge_types` and `sums`"
+            "sums; see `auto_merge`, `merge_types` and `sums`"
         )
     partners = types[correlation.argmin(axis=1)]
     return pd.DataFrame({"cell_type": types, "confused_with": partners, "correlation": lowest})

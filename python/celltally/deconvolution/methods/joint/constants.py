@@ -1,4 +1,4 @@
-"""The constants of the model. `benchmarks/choose_constants.py` cross-validates them."""
+"""The constants of the model. `benchmarks/choose_constants.py` chooses and cross-validates them."""
 
 from dataclasses import dataclass
 
@@ -8,51 +8,38 @@ class Constants:
     """Standard deviations are on the natural log scale; expression is a share of the RNA."""
 
     # The profiles and the genes' weights.
-    ample_cells: float = 100  # donors with many more cells than this count alike
-    shrinkage: float = 0.8  # the standard errors by which a mean moves toward the types' median
-    marked_types: float = 0.7  # the largest share of the types that one gene may mark
-    rank_step: float = 0.2  # the share of the ranked types over which a gene's fall is measured
-    contrast_power: float = 3  # of that fall, in a marker's weight
-    ample_level: float = 1e-4  # the expression that halves a marker's weight
-    sampling_penalty: float = 7.5  # on a marker's relative sampling variance
-    markers_per_type: int = 80
-    type_weight: float = 7  # the most that one type's markers weigh together
-    even_genes: float = 0.23  # the share of the expressed genes that count as evenly expressed
-    even_weight: float = 0.1  # their weight, as a share of the markers'
+    shrinkage: float = 0.5  # the standard errors by which a mean moves toward the types' median
+    contrast_power: float = 2.4  # of a marker's contrast, in its weight
+    ample_level: float = 6.6e-5  # the expression that halves a marker's weight
+    sampling_penalty: float = 27  # on a marker's relative sampling variance
+    markers_per_type: int = 95
+    type_weight: float = 5.4  # the most that one type's markers weigh together
+    even_genes: float = 0.26  # the share of the expressed genes that count as evenly expressed
+    even_weight: float = 0.11  # their weight, as a share of the markers'
 
     # The fit of one sample.
-    degrees_of_freedom: float = 3
-    floor: float = 9e-6  # added inside the logarithms
-    noise_sd: float = 0.36  # of a gene between samples, before the cohort tells
-    trend_sd: float = 0.17  # by which the markers' trend departs from that of the even genes
-    sharing_sd: float = 0.25  # of the common error of the genes that a type shares with others
-    foreign_lowest: float = 0.8  # the lowest type's weight, against the median's, in foreign RNA
-    foreign_level: float = 1.2  # of foreign RNA in the even genes, against the known types
-    explained_prior: float = 0.4  # the weight of log(1 - the unexplained share)
-    attribution_limit: float = 4  # the fold from its fit beyond which a gene adds no more RNA
+    degrees_of_freedom: float = 1.4
+    floor: float = 1.1e-5  # added inside the logarithms
+    noise_sd: float = 0.56  # the least scale alone; times the misfit, a gene's noise in a cohort
 
     # The cohort.
     group_distance: float = 0.25  # the least mean absolute difference between two groups
     group_separation: float = 3  # the least ratio of that to the distance between neighbours
-    foreign_sd: float = 0.38  # of a gene in foreign RNA, as a multiple of its range in the types
-    rounds: int = 16
-    noise_samples: float = 3  # what `noise_sd` is worth
-    cohort_weight_power: float = 0.7  # flattens the markers' weights
-    cohort_explained_prior: float = 1.3  # divided by the cohort's mean unexplained share
-    trace_share: float = 0.02  # of unexplained RNA, which any cohort is allowed
-    factor_sd: float = 0.65  # of the error that a type's markers share, per residual variance
-    small_cohort: float = 3  # one sample more than this gives 63% of the full strength
+    prior_samples: float = 3  # what the fits alone and `noise_sd` are worth against a cohort
+    rounds: int = 20
+    foreign_sd: float = 0.68  # of a gene in foreign RNA, as a multiple of its range in the types
+    trace_share: float = 0.0026  # of unexplained RNA, which any cohort is allowed
+    factor_sd: float = 0.27  # of the error that a type's markers share, per residual variance
 
     # The statuses.
-    outlier_sds: float = 7  # a gene so far above its fit is unexplained, whatever the rest say
-    largely_unexplained: float = 0.38  # under a half, since large shares read low
-    other_tissue_sd: float = 1.29  # the most that a sample of the right tissue shows
+    outlier_sds: float = 11  # a gene so far above its fit is unexplained, whatever the rest say
+    largely_unexplained: float = 0.41  # under a half, since a missing relative reads low
+    least_correlation: float = 0.66  # with its fit, of a sample that is mostly unexplained
 
     # The intervals. Each is multiplied by a function of the sample's residual error.
-    gene_error: float = 0.38
-    scale_error: float = 0.12
-    size_error: float = 0.12
-    share_error: float = 0.015
+    gene_error: float = 0.36
+    scale_error: float = 0.14
+    share_error: float = 0.02
     unexplained_error: float = 0.09
 
 

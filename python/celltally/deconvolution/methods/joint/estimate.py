@@ -16,10 +16,10 @@ from .cohort import Bias, apply_bias, learn_bias
 from .constants import CONSTANTS, Constants
 from .excess import Excess, find_excess
 from .groups import find_groups, nearest
-from .model import Model, runs_of, sample_model, shares_of
+from .model import Model, Samples, runs_of, sample_model, shares_of
 from .panel import Panel, choose_panel
 from .saved import load_biases
-from .screening import Screened, even_residuals, find_slopes, screen_samples
+from .screening import Screened, even_residuals, screen_samples
 
 _MOST_TRAINING_SAMPLES = 200  # this many settle a gene's bias, and bound the cost of learning it
 _ALONE = -1
@@ -70,19 +70,23 @@ def estimate(problem: Problem, given: Given) -> Estimate:
     with progress("fitting with the cohort", (groups != _ALONE).sum()) as advance:
         for code, bias in enumerate(biases.values()):
             for rows in runs_of(np.flatnonzero(groups == code), len(panel.rows)):
-                amounts[rows], converged[rows] = apply_bias(panel, bias, first, rows, advance)
+                amounts[rows], converged[rows] = apply_bias(model, bias, first, rows, advance)
     excess = find_excess(problem, panel, foreign, first, amounts)
-    amounts[:, :-1] = shares_of(amounts[:, :-1] * excess.rna_per_amount) * amounts[:, :-1].sum(
-        axis=1, keepdims=True
-    )
-    answered = amounts[:, :-1].sum(axis=1) > 0
+    explained = amounts[:, :-1].sum(axis=1)
+    answered = explained > 0
+    rna = amounts[answered, :-1] * excess.rna_per_amount[answered]
+    amounts[answered, :-1] = shares_of(rna) * explained[answered, None]
     answered &= given.force | first.accepted
     return Estimate(panel, model, first, biases, groups, amounts, excess, converged, answered)
 
 
 def _comparable(panel: Panel, profile: Floats) -> Floats:
-    """The user's profile without its trend in length, and with the total of the known types."""
-    level = profile * np.exp(panel.trends @ -find_slopes(panel, profile[None, panel.rows])[0])
+    """The user's profile without its trend in the even genes, and with the known types' total."""
+    rows = panel.rows[panel.even]
+    mean = panel.mean[panel.even].mean(axis=1, keepdims=True)
+    model = Model(panel.constants, mean, panel.trends[rows], np.ones(len(rows)))
+    slopes = model.fit(Samples(profile[None, rows], np.zeros(1), np.full(1, np.nan))).effects[0]
+    level = profile * np.exp(panel.trends @ -slopes)
     is_given = ~np.isnan(level)
     scale = panel.shared.mean[is_given].sum(axis=0).mean() / level[is_given].sum()
     return np.where(is_given, scale * level + panel.shared.mean.min(), panel.foreign)

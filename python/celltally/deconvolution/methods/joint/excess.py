@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from celltally import _core
-from celltally._utils.arrays import Floats
+from celltally._utils.arrays import Flags, Floats
 from celltally._utils.progress import progress
 from celltally._utils.threads import workers
 from celltally.deconvolution.problem import Problem
@@ -15,6 +15,9 @@ from .panel import MARKING_FOLD, Panel
 from .screening import Screened
 
 LISTED_GENES = 5
+# Of a typical transcript's length. Shorter ones are about as long as a read, so that their
+# correction for length inflates them many times.
+_SHORTEST = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -36,17 +39,18 @@ def find_excess(
     profiles = np.asfortranarray(np.column_stack([panel.shared.mean, foreign]))
     floors = MARKING_FOLD * first.samples.floors(amounts, constants)[:, 0]
     folds = np.exp(constants.outlier_sds * first.fits.sd)
+    is_too_short = panel.trends[:, 0] < np.log(_SHORTEST)
     with progress("looking for unexplained RNA", len(amounts)) as advance:
         parts = [
             _core.find_excess(
                 profiles,
                 np.asfortranarray(panel.trends),
                 amounts[rows],
-                first.slopes[rows],
+                first.fits.effects[rows],
                 floors[rows],
                 folds[rows],
-                constants.attribution_limit * is_sorted,
-                values,
+                is_sorted,
+                _without(values, is_too_short),
                 LISTED_GENES,
                 workers(advance),
             )
@@ -64,3 +68,8 @@ def find_excess(
         "fold": gene_folds[listed],
     }
     return Excess(np.nan_to_num(outlying), pd.DataFrame(table), ratios)
+
+
+def _without(values: Floats, genes: Flags) -> Floats:
+    values[:, genes] = np.nan
+    return values

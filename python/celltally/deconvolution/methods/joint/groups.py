@@ -11,7 +11,7 @@ def find_groups(residuals: Floats, unexplained: Floats, constants: Constants) ->
     """The rows of each group, the largest first."""
     groups = sorted(_clusters(residuals, unexplained, constants), key=lambda g: (-len(g), g[0]))
     # A few odd samples learn little from each other, and more from a large group that is like them.
-    large = [rows for rows in groups if len(rows) > constants.small_cohort]
+    large = [rows for rows in groups if len(rows) > constants.prior_samples]
     centres = [residuals[rows].mean(axis=0) for rows in large]
     small = groups[len(large) :]
     return large + [rows for rows in small if (nearest(residuals[rows], centres) < 0).all()]

@@ -42,7 +42,7 @@ def find_intervals(
     constants, misfit = found.panel.constants, found.first.fits.misfit[:, None]
     members = np.vstack([np.eye(len(sizes)), sums])
     rna = np.where(found.answered[:, None], found.amounts[:, :-1], np.nan)
-    size_error = constants.size_error * np.minimum(misfit / _OTHER_STUDY, 1)
+    size_error = constants.scale_error * np.minimum(misfit / _OTHER_STUDY, 1)
     of_rna = np.sqrt((constants.scale_error * misfit) ** 2 + found.panel.type_variance)
     scale_errors = np.hypot(of_rna, size_error), of_rna
     divisors = sizes, np.ones(len(sizes))

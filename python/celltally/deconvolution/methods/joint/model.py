@@ -26,6 +26,10 @@ class Samples:
     def take(self, rows: Integers | slice) -> "Samples":
         return Samples(self.values[rows], self.limits[rows], self.unexplained[rows])
 
+    def without(self, shifts: Floats) -> "Samples":
+        """With `shifts` taken from the logarithms of the values."""
+        return Samples(self.values * np.exp(-shifts), self.limits, self.unexplained)
+
     def floors(self, amounts: Floats, constants: Constants) -> Floats:
         """What is added to each sample's values and fit before their logarithms are compared."""
         return np.maximum(constants.floor * amounts.sum(axis=1), self.limits)[:, None]
@@ -33,14 +37,16 @@ class Samples:
 
 @dataclass(frozen=True)
 class Model:
-    """log(bulk) is Student's t around log(profiles @ amounts) + covariates @ effects."""
+    """log(bulk) is Student's t around log(profiles @ amounts) + covariates @ effects.
+
+    The effects have standard normal priors: read counts and TPM differ by a slope of one.
+    """
 
     constants: Constants
     profiles: Floats  # genes by the types and, last, the unexplained RNA
     covariates: Floats
-    effect_sds: Floats  # of the effects' normal priors
     weight: Floats
-    explained_prior: float
+    explained_prior: float = 0  # the weight of log(1 - the unexplained share)
     variance: Floats | None = None  # per gene; by default each sample estimates one for all
 
     def fit(
@@ -57,7 +63,6 @@ class Model:
         return _core.fit_samples(
             np.asfortranarray(self.profiles),
             np.asfortranarray(self.covariates),
-            1 / self.effect_sds**2,
             self.weight,
             np.empty(0) if self.variance is None else self.variance,
             self.constants.degrees_of_freedom,
@@ -77,16 +82,8 @@ class Model:
 
 def sample_model(panel: Panel, foreign: Floats) -> Model:
     """The model of a sample on its own. `foreign` is the unexplained RNA's expected profile."""
-    constants, n_trends = panel.constants, panel.trends.shape[1]
-    sds = [constants.trend_sd] * n_trends + [constants.sharing_sd] * panel.mean.shape[1]
-    return Model(
-        constants,
-        np.column_stack([panel.mean, foreign[panel.rows]]),
-        np.column_stack([panel.trends[panel.rows], panel.sharing]),
-        np.array(sds),
-        panel.weight,
-        constants.explained_prior,
-    )
+    profiles = np.column_stack([panel.mean, foreign[panel.rows]])
+    return Model(panel.constants, profiles, panel.trends[panel.rows], panel.weight)
 
 
 def shares_of(amounts: Floats) -> Floats:

@@ -13,14 +13,16 @@ from celltally.deconvolution.problem import Problem
 from celltally.reference.reference import Reference
 
 from .constants import Constants
-from .profiles import Profiles, build_profiles, median_of
+from .profiles import Profiles, build_profiles
 
 MIN_GENES_PER_TYPE, _AMPLE_GENES = 6, 12
 MARKING_FOLD = 3
+TRENDS = ("length_slope", "span_slope", "gc_slope", "gc_curvature")
 _EXPRESSED = 3e-5
 # These bound the work, and drop genes that would weigh next to nothing.
-_MOST_MARKERS, _FEWEST_EVEN_GENES, _MOST_EVEN_GENES, _LEAST_CONTRAST = 4000, 20, 300, 0.15
+_MOST_MARKERS, _FEWEST_EVEN_GENES, _MOST_EVEN_GENES, _LEAST_CONTRAST = 4000, 20, 500, 0.15
 _DRIVING_GENES = 20
+_GC_STEP = 0.2  # of log GC content: genes differ by about this, as they do by one in log length
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Panel:
 
     constants: Constants
     shared: Profiles  # of all the problem's genes
-    trends: Floats  # for those genes: log transcript length and log span
+    trends: Floats  # for those genes: the covariates of each sample's trend
     rows: Integers  # of the panel's genes among them
     n_markers: int
     weight: Floats
@@ -50,19 +52,9 @@ class Panel:
 
         Such a type is low where any known type is low, and like them in the even genes.
         """
-        ranked, lowest = self.shared.ranked, self.constants.foreign_lowest
-        level = ranked[:, 0] ** lowest * median_of(ranked) ** (1 - lowest)
-        shortfall = np.log(self.mean[self.even].mean(axis=1) / level[self.rows[self.even]]).mean()
-        return self.constants.foreign_level * np.exp(shortfall) * level
-
-    @cached_property
-    def sharing(self) -> Floats:
-        """Genes by types: one where a type gives half of a marker, zero where all or none."""
-        part = self.mean[: self.n_markers] / self.mean[: self.n_markers].sum(axis=1, keepdims=True)
-        sharing = np.zeros(self.mean.shape)
-        sharing[: self.n_markers] = 4 * part * (1 - part)
-        sharing[: self.n_markers] -= sharing[: self.n_markers].mean(axis=0)
-        return sharing
+        lowest = self.shared.ranked[:, 0]
+        shortfall = np.log(self.mean[self.even].mean(axis=1) / lowest[self.rows[self.even]]).mean()
+        return np.exp(shortfall) * lowest
 
     @cached_property
     def type_variance(self) -> Floats:
@@ -86,31 +78,31 @@ class Panel:
 
     def driving_genes(self, reference: Reference) -> pd.DataFrame:
         """Each type's weightiest markers, with their fold over the highest other type."""
-        parts = []
-        for code, name in enumerate(reference.cell_types):
-            rows = np.flatnonzero(self.informs[:, code])
-            mean = self.mean[rows]
-            weight = self.weight[rows] * (mean[:, code] / mean.sum(axis=1)) ** 2
-            best = np.argsort(-weight, kind="stable")[:_DRIVING_GENES]
-            table = {
-                "cell_type": name,
-                "gene": reference.genes[self.shared.genes[self.rows[rows[best]]]],
-                "weight": weight[best] / weight.sum(),
-                "fold": mean[best, code] / np.delete(mean[best], code, axis=1).max(axis=1),
-            }
-            parts.append(pd.DataFrame(table))
-        return pd.concat(parts, ignore_index=True)
+        mean, ranked = self.mean[: self.n_markers], self.shared.ranked[self.rows[: self.n_markers]]
+        types, rows = np.nonzero(self.informs.T)
+        own = mean[rows, types]
+        weight = self.weight[rows] * (own / mean.sum(axis=1)[rows]) ** 2
+        table = {
+            "cell_type": reference.cell_types[types],
+            "gene": reference.genes[self.shared.genes[self.rows[rows]]],
+            "weight": weight / np.bincount(types, weight)[types],
+            "fold": own / np.where(own < ranked[rows, -1], ranked[rows, -1], ranked[rows, -2]),
+        }
+        ordered = pd.DataFrame(table).iloc[np.lexsort((-weight, types))]
+        return ordered.groupby("cell_type").head(_DRIVING_GENES).reset_index(drop=True)
 
 
 def choose_panel(problem: Problem, constants: Constants) -> Panel:
     reference = problem.reference
-    whole = build_profiles(reference.moments, np.flatnonzero(reference.usable_genes), constants)
+    whole = build_profiles(
+        reference.moments, np.flatnonzero(reference.usable_genes), constants.shrinkage
+    )
     scores = _marker_scores(whole, constants)
     rows = np.flatnonzero(np.isin(whole.genes, problem.genes))
     shared = whole.take(rows)
     markers, weight = _markers(shared, scores[rows], constants)
     even = _even_genes(shared, constants)
-    trends = problem.log_lengths
+    trends = _trends(problem)
     panel = Panel(
         constants=constants,
         shared=shared,
@@ -128,16 +120,16 @@ def choose_panel(problem: Problem, constants: Constants) -> Panel:
     return panel
 
 
-def _marker_scores(profiles: Profiles, constants: Constants) -> Floats:
-    """High for a well counted gene that sets some types cleanly above the rest.
+def _trends(problem: Problem) -> Floats:
+    """Libraries lose genes at both ends of the range of GC content, so that trend may bend."""
+    trends = problem.gene_features / [1, 1, _GC_STEP]
+    return np.column_stack([trends, trends[:, -1] ** 2 / 2])
 
-    With many types the fall may span several ranks, as it does over the clusters of one type.
-    """
+
+def _marker_scores(profiles: Profiles, constants: Constants) -> Floats:
+    """High for a well counted gene whose highest type lies far above the others' geometric mean."""
     ranked = profiles.ranked
-    most_marked = np.clip(int(constants.marked_types * ranked.shape[1]), 1, ranked.shape[1] - 1)
-    step = max(int(constants.rank_step * ranked.shape[1]), 1)
-    highest = ranked[:, -most_marked - step :]
-    contrast = 1 - (highest[:, :-step] / highest[:, step:]).min(axis=1)
+    contrast = (1 - np.exp(np.log(ranked[:, :-1]).mean(axis=1)) / ranked[:, -1]).clip(0)
     level = ranked[:, -1] / (ranked[:, -1] + constants.ample_level)
     score = (contrast > _LEAST_CONTRAST) * contrast**constants.contrast_power * level
     return score / (1 + constants.sampling_penalty * profiles.peak_variance)
@@ -163,7 +155,7 @@ def _even_genes(profiles: Profiles, constants: Constants) -> Integers:
     expressed = profiles.mean.mean(axis=1) > _EXPRESSED
     count = max(int(constants.even_genes * expressed.sum()), _FEWEST_EVEN_GENES)
     even = np.lexsort((-profiles.evenness, ~expressed))[:count]
-    return even[:: -(-len(even) // _MOST_EVEN_GENES)]
+    return even[np.linspace(0, len(even) - 1, min(len(even), _MOST_EVEN_GENES)).astype(int)]
 
 
 def _measured_markers(

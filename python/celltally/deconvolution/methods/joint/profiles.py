@@ -8,8 +8,7 @@ from celltally import _core
 from celltally._utils.arrays import Floats, Integers
 from celltally._utils.threads import workers
 from celltally.data.moments import Moments
-
-from .constants import Constants
+from celltally.reference.clts import MIN_GROUP_CELLS
 
 _NEGLIGIBLE = 1e-7  # keeps ratios and logarithms finite, far below the model's floor
 
@@ -28,26 +27,21 @@ class Profiles:
         return Profiles(*(values[rows] for values in vars(self).values()))
 
 
-def build_profiles(moments: Moments, genes: Integers, constants: Constants) -> Profiles:
-    """Sorted profiles are taken as exact. The means of cells are shrunk."""
+def build_profiles(moments: Moments, genes: Integers, shrinkage: float) -> Profiles:
+    """Sorted profiles are taken as exact. The means of cells are shrunk.
+
+    Donors count alike once they hold well over the fewest cells that CLTS relies on.
+    """
     is_sorted = moments.kind == "profiles"
     per_unit = 1.0 if moments.kind in ("counts", "profiles") else _molecules_per_unit(moments)
-    raw = _core.build_profiles(
-        moments.to_engine(), genes, constants.ample_cells, per_unit, workers()
-    )
+    raw = _core.build_profiles(moments.to_engine(), genes, MIN_GROUP_CELLS, per_unit, workers())
     counted = raw.mean
-    mean = (counted if is_sorted else _shrunken(raw, constants.shrinkage)) + _NEGLIGIBLE
+    mean = (counted if is_sorted else _shrunken(raw, shrinkage)) + _NEGLIGIBLE
     ranked = np.sort(mean, axis=1)
     peak = np.arange(len(genes)), mean.argmax(axis=1)
     peak_variance = raw.sampling_variance[peak] / ranked[:, -1] ** 2 * (not is_sorted)
     evenness = counted.min(axis=1) / (counted.max(axis=1) + _NEGLIGIBLE)
     return Profiles(genes, mean, ranked, peak_variance, evenness)
-
-
-def median_of(ranked: Floats) -> Floats:
-    """Of each sorted row; of two middle values, the geometric mean."""
-    n_types = ranked.shape[1]
-    return np.sqrt(ranked[:, n_types // 2] * ranked[:, (n_types - 1) // 2])
 
 
 def _shrunken(raw: _core.JointProfiles, standard_errors: float) -> Floats:

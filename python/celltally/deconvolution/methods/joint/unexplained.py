@@ -11,6 +11,7 @@ from celltally._utils.decisions import warn
 from celltally._utils.errors import listing
 from celltally.deconvolution.methods.base import FEW_GENES, LARGELY_UNEXPLAINED, POOR_FIT
 from celltally.deconvolution.problem import Problem
+from celltally.genes.catalog import as_symbols
 
 from .estimate import Estimate
 from .excess import LISTED_GENES
@@ -84,7 +85,7 @@ def _leading_genes(tables: dict[str, pd.DataFrame], samples: pd.Index) -> list[s
     if table is None:
         table = tables["unexplained_genes"]
         table = table[table["sample"].isin(samples)].sort_values("fold", ascending=False)
-    return list(table["gene"][table["fold"] > MARKING_FOLD].unique()[:LISTED_GENES])
+    return as_symbols(table["gene"][table["fold"] > MARKING_FOLD].unique()[:LISTED_GENES])
 
 
 def _foreign_profile(problem: Problem, found: Estimate, share: Floats) -> pd.DataFrame:
@@ -96,7 +97,8 @@ def _foreign_profile(problem: Problem, found: Estimate, share: Floats) -> pd.Dat
     rows = np.flatnonzero(first.accepted)
     rows = rows[np.lexsort((first.fits.misfit[rows], -share[rows]))]
     rows = rows[:: -(-len(rows) // _PROFILED_SAMPLES)]
-    values = problem.expression(problem.genes, rows) * np.exp(first.slopes[rows] @ -panel.trends.T)
+    trends = first.fits.effects[rows] @ panel.trends.T
+    values = problem.expression(problem.genes, rows) * np.exp(-trends)
     is_known, values, u = ~np.isnan(values), shares_of(np.nan_to_num(values)), share[rows]
     explained = shares_of(found.amounts[rows, :-1] @ panel.shared.mean.T) * (1 - u)[:, None]
     rest, explained = (values - explained) * is_known, explained * is_known
