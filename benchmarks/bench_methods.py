@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import import_module
 
 import anndata
@@ -67,3 +68,15 @@ def methods() -> Iterator[Row]:
         "a tenth of them",
         joint,
     )
+
+
+def many_types() -> Iterator[Row]:
+    for n_types in (100, 300):
+        bulk, reference, _ = inputs.many_types(n_types, 20)
+        joint, plain = (
+            call(
+                partial(ct.deconvolve, bulk, reference, method=method, unit="umi", verbatim=plainly)
+            )
+            for method, plainly in (("joint", False), ("nnls", True))
+        )
+        yield Row(f"joint: {n_types} types, 20 samples", "Python", joint, "nnls, unchecked", plain)

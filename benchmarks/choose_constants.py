@@ -2,31 +2,62 @@
 
     python benchmarks/choose_constants.py
 
-Each constant is tried lower and higher, one at a time, on all cases but the `weak` suite. For a set
-of studies, the choice is every change that lowers their loss by more than LEAST_GAIN. Each study is
-then scored with the choice made without it. The last line gives the choice of all studies together.
-The constants start from values that were found with these studies in view, so the
-cross-validated score is still somewhat optimistic.
+The candidates are the present constants, each of them moved down and up, and seeded draws that move
+all at once. All are scored on every case. A set of studies chooses the candidate with the least
+loss on its own cases, the `weak` suite aside, and each study is then scored with the choice of the
+others. The intervals' constants are chosen in the same way, apart from the rest.
+
+The candidates lie around values that were found with these studies in view, so the cross-validated
+score is still somewhat optimistic.
 """
 
 import argparse
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import fields, replace
+from collections.abc import Callable
+from concurrent.futures import Executor, ProcessPoolExecutor
+from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
 from known_cases import load_cases
 
 from celltally._utils.threads import using_threads
 from celltally.deconvolution.methods.joint.constants import CONSTANTS, Constants
+from celltally.deconvolution.methods.joint.excess import find_excess
+from celltally.deconvolution.methods.joint.panel import _trends
 
-STEP, LEAST_GAIN = 1.5, 0.05
-FRACTIONS = ["blood", "lines", "mixed", "tissue", "atlas"]
-# The loss is the mean error of the fractions, with that of the unexplained share at this weight.
-UNEXPLAINED_WEIGHT = 0.15
-# These leave the estimates alone. Their scores are printed with the intervals and the statuses.
-NOT_IN_LOSS = ("largely_unexplained", "other_tissue_sd", "_error")
+STEP, DRAWS_PER_CONSTANT = 1.5, 3
+LEAST_GAIN = 0.05  # by which a candidate must beat the present constants to replace them
+FIRST, SUITES = ["blood", "lines", "mixed"], ["blood", "lines", "mixed", "tissue", "atlas", "weak"]
+UNEXPLAINED_WEIGHT = 0.15  # of the unexplained share's error, beside that of the fractions
+# What the method promises: the suites, the score, its least and its most, and the loss for each
+# unit by which the mean over those suites misses.
+PROMISES = [
+    (FIRST, "r", 0.89, 1, 100),
+    (SUITES, "refused", 0, 0, 100),
+    (["tissue"], "error", 0, 5, 2),
+    (["atlas"], "error", 0, 8, 1),
+    (["islets"], "share", 30, 100, 0.5),
+    (["foreign"], "error", 0, 8, 0.5),
+    (["missing"], "error", 0, 15, 0.5),
+    (["foreign"], "drift", 0, 5, 1),
+    (["missing"], "drift", 0, 5, 1),
+    (["treatment"], "difference", 0, 2.6, 1),
+]
+INTERVAL_PROMISES = [
+    (FIRST, "coverage", 0.85, 0.95, 200),
+    (FIRST, "width", 0, 14, 5),
+    (["tissue"], "coverage", 0.8, 1, 200),
+    (["atlas"], "coverage", 0.8, 1, 20),
+    (["foreign"], "coverage", 0.8, 1, 200),
+    (["missing"], "coverage", 0.8, 1, 200),
+]
+# These are set between what right and wrong pairings show, and tests hold them there.
+OF_STATUSES = ["outlier_sds", "largely_unexplained", "least_correlation"]
+OF_INTERVALS = [name for name in vars(CONSTANTS) if name.endswith("_error")]
+OF_ESTIMATES = [name for name in vars(CONSTANTS) if name not in OF_STATUSES + OF_INTERVALS]
 WITHOUT = {
     "shrinkage of the profiles": {"shrinkage": 0},
     "the power of the contrast": {"contrast_power": 1},
@@ -34,84 +65,122 @@ WITHOUT = {
     "weights by sampling variance": {"sampling_penalty": 0},
     "a limit on a type's markers": {"markers_per_type": 10_000},
     "heavy tails": {"degrees_of_freedom": 1e3},
-    "errors of shared genes": {"sharing_sd": 1e-4},
-    "the markers' own trend": {"trend_sd": 1e-4},
-    "the unexplained term": {"explained_prior": 1e3, "cohort_explained_prior": 1e4},
-    "conversion of sorted profiles": {"attribution_limit": 0},
-    "the cohort step": {"small_cohort": 1e6},
+    "the cohort step": {"prior_samples": 1e6},
     "a learned foreign profile": {"foreign_sd": 1e-4},
     "a factor per type": {"factor_sd": 1e-6},
 }
+# The parts that have no constant, each as a name in the method's package and what stands in for it.
+REPLACED = {
+    "the trend in length and span": ("panel._trends", lambda one: _trends(one) * [0, 0, 1, 1]),
+    "the trend in GC content": ("panel._trends", lambda one: _trends(one) * [1, 1, 0, 0]),
+    "the unexplained term": ("read_purity", lambda *_: 0.0),
+    "conversion of sorted profiles": (
+        "estimate.find_excess",
+        lambda *given: replace(find_excess(*given), rna_per_amount=np.ones((len(given[-1]), 1))),
+    ),
+}
 
+Loss = Callable[[pd.DataFrame], float]
 cases = cache(load_cases)
 
 
-def scores(constants: Constants, with_intervals: bool = False) -> pd.DataFrame:
+def scores(constants: Constants) -> pd.DataFrame:
     with using_threads(1):
-        rows = [case.scores(constants, with_intervals=with_intervals) for case in cases()]
-    return pd.DataFrame(rows)
+        return pd.DataFrame([case.scores(constants) for case in cases()])
 
 
-def loss(table: pd.DataFrame) -> float:
-    """Each study counts once within fractions, and once within the unexplained share."""
-    table = table[table["suite"] != "weak"]
+def scores_without(part: str) -> pd.DataFrame:
+    if part in WITHOUT:
+        return scores(replace(CONSTANTS, **WITHOUT[part]))
+    name, stand_in = REPLACED[part]
+    with patch(f"celltally.deconvolution.methods.joint.{name}", stand_in):
+        return scores(CONSTANTS)
+
+
+def shortfall(
+    table: pd.DataFrame, promises: list[tuple[list[str], str, float, float, float]]
+) -> float:
+    total = 0.0
+    for suites, score, least, most, price in promises:
+        mean = table.loc[table["suite"].isin(suites), score].mean()
+        total += price * np.nan_to_num(abs(mean - np.clip(mean, least, most)))
+    return total
+
+
+def estimate_loss(table: pd.DataFrame) -> float:
     is_share = table["suite"].str.contains("foreign|missing|complete")
-    of_shares, of_fractions = (
-        part.groupby("study")["error"].mean().mean() for part in (table[is_share], table[~is_share])
-    )
-    return of_fractions + UNEXPLAINED_WEIGHT * of_shares
+    errors = table.groupby([is_share, "suite"])["error"].mean().groupby(level=0).mean()
+    return errors[False] + UNEXPLAINED_WEIGHT * errors[True] + shortfall(table, PROMISES)
 
 
-def candidates() -> list[tuple[str, float]]:
-    changes = []
-    for field in fields(Constants):
-        if not field.name.endswith(NOT_IN_LOSS):
-            value = getattr(CONSTANTS, field.name)
-            tried = [field.type(float(f"{value * step:.2g}")) for step in (1 / STEP, STEP)]
-            changes += [(field.name, other) for other in tried]
-    return changes
+def interval_loss(table: pd.DataFrame) -> float:
+    """The width, and a point for each percent that the coverage of a suite lies under 90."""
+    means = table.groupby("suite")[["width", "coverage"]].mean().dropna()
+    missed = 100 * (0.9 - means["coverage"]).clip(0)
+    return (means["width"] + missed).mean() + shortfall(table, INTERVAL_PROMISES)
 
 
-def choose(
-    now: pd.DataFrame, tried: dict[tuple[str, float], pd.DataFrame], left_out: str | None
-) -> Constants:
-    kept = now["study"] != left_out
-    gains = {change: loss(now[kept]) - loss(table[kept]) for change, table in tried.items()}
-    worthwhile = sorted((change for change in gains if gains[change] > LEAST_GAIN), key=gains.get)
-    return replace(CONSTANTS, **dict(worthwhile))
+def candidates(names: list[str]) -> list[Constants]:
+    each = np.eye(len(names))
+    draws = np.random.default_rng(0).uniform(-1, 1, (DRAWS_PER_CONSTANT * len(names), len(names)))
+    moved = [
+        {name: _moved(name, STEP**power) for name, power in zip(names, powers, strict=True)}
+        for powers in [*each, *-each, *draws]
+    ]
+    return [CONSTANTS, *(replace(CONSTANTS, **changes) for changes in moved)]
 
 
-def summary(table: pd.DataFrame) -> pd.Series:
-    means = table.groupby("suite", sort=False)["error"].mean()
-    means["first 18"] = table.loc[table["suite"].isin(FRACTIONS[:3]), "error"].mean()
-    means["all 35"] = table.loc[table["suite"].isin([*FRACTIONS, "weak"]), "error"].mean()
+def _moved(name: str, factor: float) -> float:
+    value = float(f"{getattr(CONSTANTS, name) * factor:.2g}")
+    return round(value) if Constants.__annotations__[name] is int else value
+
+
+def cross_validate(pool: Executor, names: list[str], loss: Loss) -> pd.DataFrame:
+    """Each study's scores under the choice of the others. Prints the choice of all together."""
+    tried = candidates(names)
+    tables = list(pool.map(scores, tried))
+    studies, is_weak = tables[0]["study"], tables[0]["suite"] == "weak"
+
+    def losses(left_out: str | None) -> pd.Series:
+        return pd.Series([loss(table[(studies != left_out) & ~is_weak]) for table in tables])
+
+    overall = losses(None)
+    best = tried[overall.idxmin()] if overall.min() < overall[0] - LEAST_GAIN else CONSTANTS
+    changes = dict(vars(best).items() - vars(CONSTANTS).items())
+    print(f"\nThe loss is {overall[0]:.2f}, and {overall.min():.2f} for the best candidate.")
+    print("All studies choose", changes or "no change")
+    chosen = {study: tables[losses(study).idxmin()] for study in studies.unique()}
+    return pd.concat(table[studies == study] for study, table in chosen.items()).sort_index()
+
+
+def summary(table: pd.DataFrame, score: str = "error") -> pd.Series:
+    means = table.groupby("suite", sort=False)[score].mean().dropna()
+    means["first 18"] = table.loc[table["suite"].isin(FIRST), score].mean()
+    means["all 35"] = table.loc[table["suite"].isin(SUITES), score].mean()
     return means
+
+
+def show(title: str, table: pd.DataFrame) -> None:
+    print(f"\n{title}\n{table.round(2).to_string()}")
+    sys.stdout.flush()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=2)
     with ProcessPoolExecutor(parser.parse_args().workers) as pool:
-        now = pool.submit(scores, CONSTANTS, True).result()
-        print(now.groupby("suite", sort=False).mean(numeric_only=True).round(2).to_string())
-        off = pool.map(scores, [replace(CONSTANTS, **change) for change in WITHOUT.values()])
-        rises = {
-            part: summary(table) - summary(now) for part, table in zip(WITHOUT, off, strict=True)
-        }
-        print("\nThe rise in error without", pd.DataFrame(rises).T.round(2).to_string(), sep="\n")
-        sys.stdout.flush()
-
-        changes = candidates()
-        tables = pool.map(scores, [replace(CONSTANTS, **dict([change])) for change in changes])
-        tried = dict(zip(changes, tables, strict=True))
-        chosen = {study: choose(now, tried, study) for study in now["study"].unique()}
-        distinct = list(set(chosen.values()))
-        scored = dict(zip(distinct, pool.map(scores, distinct), strict=True))
-    held_out = pd.concat(scored[c][now["study"] == study] for study, c in chosen.items())
-    both = {"as they are": summary(now), "study left out": summary(held_out.sort_index())}
-    print("", pd.DataFrame(both).round(2).to_string(), sep="\n")
-    best = vars(choose(now, tried, None))
-    print("\nAll studies choose:", dict(best.items() - vars(CONSTANTS).items()) or "no change")
+        now, parts = pool.submit(scores, CONSTANTS).result(), [*WITHOUT, *REPLACED]
+        show("As they are", now.groupby("suite", sort=False).mean(numeric_only=True))
+        rises = [summary(table) - summary(now) for table in pool.map(scores_without, parts)]
+        show("The rise in error without", pd.DataFrame(rises, parts))
+        held_out = cross_validate(pool, OF_ESTIMATES, estimate_loss)
+        show(
+            "Error",
+            pd.DataFrame({"as they are": summary(now), "study left out": summary(held_out)}),
+        )
+        held_out = cross_validate(pool, OF_INTERVALS, interval_loss)
+        both = {score: summary(held_out, score) for score in ("coverage", "width")}
+        show("Intervals, study left out", pd.DataFrame(both))
 
 
 if __name__ == "__main__":

@@ -192,3 +192,29 @@ def redeconv_text_files() -> tuple[Path, Path, Path]:
         for name, table in tables.items()
     )
     return matrix, meta, bulk
+
+
+def many_types(n_types: int, n_samples: int) -> tuple[pd.DataFrame, ct.Reference, np.ndarray]:
+    """A bulk, a reference whose types come in families of five, and the true shares of RNA."""
+    random, n_genes = np.random.default_rng(4), 20_000
+
+    def departures(count: int, share: float, sd: float) -> np.ndarray:
+        return random.lognormal(0, sd * (random.random((count, n_genes)) < share))
+
+    families = np.repeat(departures(-(-n_types // 5), 0.1, 2), 5, axis=0)[:n_types]
+    profiles = random.lognormal(0, 1.5, n_genes) * families * departures(n_types, 0.03, 1.5)
+    profiles /= profiles.sum(axis=1, keepdims=True)
+    types, genes = np.repeat(np.arange(n_types), 30), [f"gene{n}" for n in range(n_genes)]
+    counts = [sparse.csr_matrix(random.poisson(8000 * row, (30, n_genes))) for row in profiles]
+    labels = pd.DataFrame({"cell_type": types, "sample": np.arange(len(types)) % 2})
+    cells = anndata.AnnData(
+        sparse.vstack(counts), labels.astype(str).rename(str), pd.DataFrame(index=genes)
+    )
+    truth = random.dirichlet(np.full(n_types, 0.5), n_samples)
+    bulk = (
+        truth
+        @ profiles
+        * random.lognormal(random.normal(0, 0.6, n_genes), 0.2, (n_samples, n_genes))
+    )
+    table = pd.DataFrame(random.poisson(2e7 * bulk).T, genes).add_prefix("s")
+    return table, ct.Reference.from_cells(cells, **LABELS), truth

@@ -29,6 +29,7 @@ ACCURACY = runpy.run_path(str(SHARED / "accuracy" / "score.py"))
 UNEXPLAINED = runpy.run_path(str(SHARED / "unexplained" / "score.py"))
 # Bulk cohorts, and cells that are summed into bulk, that come from one study.
 _STUDIES = {"holik": "holik", "cells9": "tian", "rnamix": "tian", "kang": "kang", "baron": "baron"}
+_TREATED = "treated "
 _MOST_DRIFTING = 0.8  # the scorer counts the drift of samples with no more foreign RNA than this
 
 
@@ -46,7 +47,7 @@ class Case:
         name = path.parent.name if "bulk" in self.about else path.stem
         return next((study for part, study in _STUDIES.items() if part in name), name)
 
-    def scores(self, constants: Constants, *, with_intervals: bool = False) -> dict[str, Any]:
+    def scores(self, constants: Constants) -> dict[str, Any]:
         row = {key: self.about[key] for key in ("suite", "name")} | {"study": self.study}
         try:
             fit = _fit(self.problem, constants)
@@ -54,22 +55,33 @@ class Case:
             return row | {"error": np.inf}
         status = fit.diagnostics["status"]
         row["refused"] = np.mean(status == POOR_FIT)
+        if "share_of" in self.about:
+            shares = _shares(self.problem, fit.amounts)
+            return row | {"share": 100 * shares[self.about["share_of"]].mean()}
+        if "treated" in self.about:
+            return row | {"difference": self._false_difference(fit)}
         if "groups" in self.about:
-            row |= {"ok": np.mean(status == "ok")}
-            return row | self._score_fractions(fit, with_intervals)
+            return row | {"ok": np.mean(status == "ok")} | self._score_fractions(fit)
         return row | self._score_unexplained(fit, constants)
 
-    def _score_fractions(self, fit: Fit, with_intervals: bool) -> dict[str, float]:
+    def _score_fractions(self, fit: Fit) -> dict[str, float]:
         is_rna = self.about["measures"] == "rna"
         shares = _shares(self.problem, fit.amounts * fit.sizes if is_rna else fit.amounts)
         scores = ACCURACY["accuracy"](shares, self.truth, self.about)
-        has_single = any(len(group["reference"]) == 1 for group in self.about["groups"].values())
-        if with_intervals and has_single:
+        if any(len(group["reference"]) == 1 for group in self.about["groups"].values()):
             lower, upper = fit.rna_bounds if is_rna else fit.bounds
             table = long_table(*shares.axes, fraction=shares, lower=lower, upper=upper)
             table = table.set_index(["sample", "cell_type"])
             scores |= ACCURACY["interval_quality"](table, self.truth, self.about)
         return scores
+
+    def _false_difference(self, fit: Fit) -> float:
+        """The most by which a type's mean error differs between treated and untreated samples."""
+        found = ACCURACY["grouped"](_shares(self.problem, fit.amounts), self.about, "reference")
+        errors = found - ACCURACY["grouped"](self.truth, self.about, "truth")
+        return 100 * errors.groupby(errors.index.str.startswith(_TREATED)).mean().diff().abs().max(
+            axis=None
+        )
 
     def _score_unexplained(self, fit: Fit, constants: Constants) -> dict[str, float]:
         found, truth = pd.DataFrame(fit.diagnostics, self.problem.samples), self.truth
@@ -101,9 +113,16 @@ def load_cases() -> list[Case]:
 
 def _load(about: dict[str, Any]) -> Case:
     reference, unit = _reference(about["reference"]), about["unit"]
-    if "groups" in about:
+    if "treated" in about:
+        treated = about["treated"]
+        bulk = _table(about["bulk"]).join(_table(treated["bulk"]).add_prefix(_TREATED), how="outer")
+        truth = pd.concat(
+            [_table(about["truth"]), _table(treated["truth"]).add_prefix(_TREATED, axis=0)]
+        )
+        return Case(about, prepare(bulk.fillna(0), reference, unit=unit), truth)
+    if "groups" in about or "share_of" in about:
         problem = prepare(_table(about["bulk"]), reference, unit=unit)
-        return Case(about, problem, _table(about["truth"]))
+        return Case(about, problem, _table(about["truth"]) if "truth" in about else None)
     clean, bulk, truth = UNEXPLAINED["build"](about, DATA.joinpath, 0)
     problem = prepare(bulk, reference.revised(drop_types=about.get("drop")), unit=unit)
     return Case(
@@ -128,7 +147,7 @@ def _reference(path: str) -> ct.Reference:
 
 def _fit(problem: Problem, constants: Constants) -> Fit:
     with recording(silent=True):
-        return joint.fit(problem, joint.Options(), constants)
+        return joint.fit(problem, joint.Options(force=True), constants)
 
 
 def _shares(problem: Problem, amounts: Any) -> pd.DataFrame:

@@ -22,6 +22,7 @@ SUITES = {
     "seurat": "bench_cells",
     "memory": "bench_memory",
     "methods": "bench_methods",
+    "many_types": "bench_methods",
     "options": "bench_interfaces",
     "expression_interfaces": "bench_interfaces",
     "spots_interfaces": "bench_interfaces",
