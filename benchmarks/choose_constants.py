@@ -35,6 +35,7 @@ UNEXPLAINED_WEIGHT = 0.15  # of the unexplained share's error, beside that of th
 # What the method promises: the suites, the score, its least and its most, and the loss for each
 # unit by which the mean over those suites misses.
 PROMISES = [
+    (FIRST, "error", 0, 5.34 + 0.3, 5),  # within 0.3 of version 0.1.0
     (FIRST, "r", 0.89, 1, 100),
     (SUITES, "refused", 0, 0, 100),
     (["tissue"], "error", 0, 5, 2),
@@ -44,6 +45,7 @@ PROMISES = [
     (["missing"], "error", 0, 15, 0.5),
     (["foreign"], "drift", 0, 5, 1),
     (["missing"], "drift", 0, 5, 1),
+    (["cultured"], "ok", 1, 1, 4),
     (["treatment"], "difference", 0, 2.6, 1),
 ]
 INTERVAL_PROMISES = [
@@ -65,6 +67,7 @@ WITHOUT = {
     "weights by sampling variance": {"sampling_penalty": 0},
     "a limit on a type's markers": {"markers_per_type": 10_000},
     "heavy tails": {"degrees_of_freedom": 1e3},
+    "a prior against unexplained RNA": {"explained_prior": 0},
     "the cohort step": {"prior_samples": 1e6},
     "a learned foreign profile": {"foreign_sd": 1e-4},
     "a factor per type": {"factor_sd": 1e-6},

@@ -1,7 +1,9 @@
 """The cohorts of known composition, read once so that the joint method can be scored many times.
 
 They are the cases of the public folder, and the other pairings of the same data in
-other_cases.json, whose groups of labels are model-labelled.
+other_cases.json, whose groups of labels are model-labelled. Three of those have no error: they are
+scored by one type's `share_of` the cells, by a false difference with `treated` samples, or by the
+statuses of the first few `samples`.
 """
 
 import json
@@ -55,6 +57,8 @@ class Case:
             return row | {"error": np.inf}
         status = fit.diagnostics["status"]
         row["refused"] = np.mean(status == POOR_FIT)
+        if "samples" in self.about:
+            return row | {"ok": np.mean(status == "ok")}
         if "share_of" in self.about:
             shares = _shares(self.problem, fit.amounts)
             return row | {"share": 100 * shares[self.about["share_of"]].mean()}
@@ -120,8 +124,9 @@ def _load(about: dict[str, Any]) -> Case:
             [_table(about["truth"]), _table(treated["truth"]).add_prefix(_TREATED, axis=0)]
         )
         return Case(about, prepare(bulk.fillna(0), reference, unit=unit), truth)
-    if "groups" in about or "share_of" in about:
-        problem = prepare(_table(about["bulk"]), reference, unit=unit)
+    if about.keys() & {"groups", "share_of", "samples"}:
+        bulk = _table(about["bulk"]).iloc[:, : about.get("samples")]
+        problem = prepare(bulk, reference, unit=unit)
         return Case(about, problem, _table(about["truth"]) if "truth" in about else None)
     clean, bulk, truth = UNEXPLAINED["build"](about, DATA.joinpath, 0)
     problem = prepare(bulk, reference.revised(drop_types=about.get("drop")), unit=unit)

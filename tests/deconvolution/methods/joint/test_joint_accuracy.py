@@ -62,6 +62,12 @@ def test_a_very_short_transcript_is_not_unexplained_rna(cases):
     assert result.samples["unexplained"].mean() < 0.06
 
 
+def test_cancer_lines_are_the_cancer_cells_of_an_atlas(cases):
+    result = cases.run("holik_pure-lines5", reference=cases.reference_of("cells9-xing"))
+    assert (result.samples["status"] == "ok").all()
+    assert (result.rna_fractions[["Malignant", "Epithelial"]].sum(axis=1) > 0.92).all()
+
+
 @pytest.mark.parametrize("name", ["hoek-kang", "xin-baron", "guo2-retina1"])
 def test_the_wrong_unit_costs_next_to_nothing(cases, name):
     wrong = cases.run(name, unit="tpm" if cases.by_name[name]["unit"] == "reads" else "reads")

@@ -147,6 +147,13 @@ def test_foreign_rna_is_a_term_of_the_model(world):
     world.assert_needed(bulk, purity=0)
 
 
+def test_scatter_alone_is_not_taken_for_foreign_rna(world):
+    world.profiles[15:60], world.profiles[75:120] = world.level[15:60], world.level[75:120]
+    bulk = world.mixed(noise=0.3)
+    bulk[:, MARKS < N_TYPES] *= 0.9
+    world.assert_needed(bulk, explained_prior=0)
+
+
 def test_the_cohort_learns_the_profile_of_a_missing_relative(world):
     relative = world.profiles.min(axis=1)
     relative[40:60], relative[100:120] = world.profiles[40:60, 0], world.profiles[100:120, 1]

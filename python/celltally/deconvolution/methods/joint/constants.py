@@ -13,21 +13,22 @@ class Constants:
     ample_level: float = 6.6e-5  # the expression that halves a marker's weight
     sampling_penalty: float = 27  # on a marker's relative sampling variance
     markers_per_type: int = 95
-    type_weight: float = 5.4  # the most that one type's markers weigh together
+    type_weight: float = 5.6  # the most that one type's markers weigh together
     even_genes: float = 0.26  # the share of the expressed genes that count as evenly expressed
     even_weight: float = 0.11  # their weight, as a share of the markers'
 
     # The fit of one sample.
     degrees_of_freedom: float = 1.4
     floor: float = 1.1e-5  # added inside the logarithms
-    noise_sd: float = 0.56  # the least scale alone; times the misfit, a gene's noise in a cohort
+    noise_sd: float = 0.57  # the least scale alone; times the misfit, a gene's noise in a cohort
+    explained_prior: float = 0.25  # the weight of log(1 - the unexplained share)
 
     # The cohort.
     group_distance: float = 0.25  # the least mean absolute difference between two groups
     group_separation: float = 3  # the least ratio of that to the distance between neighbours
     prior_samples: float = 3  # what the fits alone and `noise_sd` are worth against a cohort
     rounds: int = 20
-    foreign_sd: float = 0.68  # of a gene in foreign RNA, as a multiple of its range in the types
+    foreign_sd: float = 0.72  # of a gene in foreign RNA, as a multiple of its range in the types
     trace_share: float = 0.0026  # of unexplained RNA, which any cohort is allowed
     factor_sd: float = 0.27  # of the error that a type's markers share, per residual variance
 

@@ -15,9 +15,9 @@ from .panel import MARKING_FOLD, Panel
 from .screening import Screened
 
 LISTED_GENES = 5
-# Of a typical transcript's length. Shorter ones are about as long as a read, so that their
-# correction for length inflates them many times.
-_SHORTEST = 1 / 8
+# In bases. Shorter transcripts are about one fragment long, so a correction for length inflates
+# them many times. Most are structural RNAs, which single-cell protocols hardly capture.
+_SHORTEST = 400
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ def find_excess(
     profiles = np.asfortranarray(np.column_stack([panel.shared.mean, foreign]))
     floors = MARKING_FOLD * first.samples.floors(amounts, constants)[:, 0]
     folds = np.exp(constants.outlier_sds * first.fits.sd)
-    is_too_short = panel.trends[:, 0] < np.log(_SHORTEST)
+    short = [] if problem.lengths is None else problem.positions[problem.lengths < _SHORTEST]
+    is_too_short = np.isin(problem.genes, short)
     with progress("looking for unexplained RNA", len(amounts)) as advance:
         parts = [
             _core.find_excess(

@@ -83,7 +83,8 @@ class Model:
 def sample_model(panel: Panel, foreign: Floats) -> Model:
     """The model of a sample on its own. `foreign` is the unexplained RNA's expected profile."""
     profiles = np.column_stack([panel.mean, foreign[panel.rows]])
-    return Model(panel.constants, profiles, panel.trends[panel.rows], panel.weight)
+    constants, trends = panel.constants, panel.trends[panel.rows]
+    return Model(constants, profiles, trends, panel.weight, constants.explained_prior)
 
 
 def shares_of(amounts: Floats) -> Floats:
