@@ -13,13 +13,13 @@ class Constants:
     ample_level: float = 6.6e-5  # the expression that halves a marker's weight
     sampling_penalty: float = 27  # on a marker's relative sampling variance
     markers_per_type: int = 95
-    type_weight: float = 5.6  # the most that one type's markers weigh together
+    type_weight: float = 5.7  # the most that one type's markers weigh together
     even_genes: float = 0.26  # the share of the expressed genes that count as evenly expressed
     even_weight: float = 0.11  # their weight, as a share of the markers'
 
     # The fit of one sample.
     degrees_of_freedom: float = 1.4
-    floor: float = 1.1e-5  # added inside the logarithms
+    floor: float = 7.3e-6  # added inside the logarithms
     noise_sd: float = 0.57  # the least scale alone; times the misfit, a gene's noise in a cohort
     explained_prior: float = 0.25  # the weight of log(1 - the unexplained share)
 
@@ -38,10 +38,10 @@ class Constants:
     least_correlation: float = 0.66  # with its fit, of a sample that is mostly unexplained
 
     # The intervals. Each is multiplied by a function of the sample's residual error.
-    gene_error: float = 0.36
-    scale_error: float = 0.14
-    share_error: float = 0.02
-    unexplained_error: float = 0.09
+    gene_error: float = 0.38
+    scale_error: float = 0.12
+    share_error: float = 0.022
+    unexplained_error: float = 0.079
 
 
 CONSTANTS = Constants()
