@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include "solvers/least_squares.hpp"
@@ -257,9 +258,11 @@ SampleFits fit_samples(const GeneModel& model, const Likelihood& likelihood, con
                   blank,
                   RowMatrix::Zero(with_information ? n_samples : 0, n_amounts * n_amounts)};
   const Vector profile_sums = model.profiles.rowwise().sum();
-  std::vector<Fitter> fitters(workers.used_for(n_samples), Fitter(model, likelihood));
+  std::vector<std::optional<Fitter>> fitters(workers.used_for(n_samples));
   workers.for_each(n_samples, [&](Index sample, int worker) {
-    Fitter& fitter = fitters[worker];
+    // Each worker copies the profiles for itself, so that the copies are made side by side.
+    Fitter& fitter =
+        fitters[worker] ? *fitters[worker] : fitters[worker].emplace(model, likelihood);
     fitter.load(samples, sample);
     Vector unknowns = from_afar ? fitter.flat_start(profile_sums) : start.row(sample).transpose();
     workers.advance();

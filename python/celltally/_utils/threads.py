@@ -10,6 +10,7 @@ from celltally import _core
 
 from .errors import InputError
 
+_THREADED_PRODUCT = 1 << 18  # OpenBLAS does smaller ones on one thread
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -38,6 +39,21 @@ def using_threads(threads: int | None) -> Iterator[None]:
             yield
     finally:
         _threads.reset(token)
+
+
+@contextmanager
+def serial_blas(product_size: int) -> Iterator[None]:
+    """For work that alternates between the engine and products of about this many terms.
+
+    After a large product BLAS's threads spin for a while, and so hold up the engine's.
+    """
+    if product_size < _THREADED_PRODUCT:
+        yield
+        return
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 def workers(advance: Callable[[float], None] | None = None) -> _core.Workers:

@@ -9,6 +9,7 @@ from celltally._utils.arrays import Flags, Floats, Integers
 from celltally._utils.decisions import note
 from celltally._utils.errors import listing
 from celltally._utils.progress import progress
+from celltally._utils.threads import serial_blas
 from celltally.deconvolution.problem import Problem
 from celltally.results.result import Result
 
@@ -53,6 +54,11 @@ class Estimate:
 
 def estimate(problem: Problem, given: Given) -> Estimate:
     panel = choose_panel(problem, given.constants)
+    with serial_blas(panel.mean.size * len(problem.samples)):
+        return _estimate_on(panel, problem, given)
+
+
+def _estimate_on(panel: Panel, problem: Problem, given: Given) -> Estimate:
     foreign = panel.foreign if given.foreign is None else _comparable(panel, given.foreign)
     model = sample_model(panel, foreign)
     first = screen_samples(problem, panel, model, given.purity * np.ones(len(problem.samples)))
