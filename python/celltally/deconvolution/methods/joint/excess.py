@@ -39,8 +39,9 @@ def find_excess(
     profiles = np.asfortranarray(np.column_stack([panel.shared.mean, foreign]))
     floors = MARKING_FOLD * first.samples.floors(amounts, constants)[:, 0]
     folds = np.exp(constants.outlier_sds * first.fits.sd)
-    short = [] if problem.lengths is None else problem.positions[problem.lengths < _SHORTEST]
-    is_too_short = np.isin(problem.genes, short)
+    is_too_short = np.zeros(len(problem.genes), bool)
+    if problem.lengths is not None:
+        is_too_short = np.isin(problem.genes, problem.positions[problem.lengths < _SHORTEST])
     with progress("looking for unexplained RNA", len(amounts)) as advance:
         parts = [
             _core.find_excess(
