@@ -173,7 +173,7 @@ def _learn_factors(
 
     If a type's markers overstate it, the fit overstates the total in the samples rich in it.
     """
-    residuals = even_log_ratios(panel, samples, amounts, genes.bias[panel.even])
+    residuals = even_log_ratios(panel, samples.without(genes.bias), amounts)
     precision = ~np.isnan(residuals) / genes.noise[panel.even]
     excess = np.nansum(residuals * precision, axis=1) / precision.sum(axis=1).clip(1e-9)
     shares = shares_of(amounts)

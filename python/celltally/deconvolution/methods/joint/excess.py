@@ -37,6 +37,7 @@ def find_excess(
     """
     constants, is_sorted = panel.constants, problem.reference.moments.kind == "profiles"
     profiles = np.asfortranarray(np.column_stack([panel.shared.mean, foreign]))
+    trends = np.asfortranarray(panel.trends)
     floors = MARKING_FOLD * first.samples.floors(amounts, constants)[:, 0]
     folds = np.exp(constants.outlier_sds * first.fits.sd)
     is_too_short = np.zeros(len(problem.genes), bool)
@@ -46,7 +47,7 @@ def find_excess(
         parts = [
             _core.find_excess(
                 profiles,
-                np.asfortranarray(panel.trends),
+                trends,
                 amounts[rows],
                 first.fits.effects[rows],
                 floors[rows],

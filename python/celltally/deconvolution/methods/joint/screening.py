@@ -45,13 +45,11 @@ def screen_samples(problem: Problem, panel: Panel, model: Model, unexplained: Fl
     return Screened(samples, fits, lacks_genes, ~lacks_genes & _is_other_tissue(panel, fits))
 
 
-def even_log_ratios(
-    panel: Panel, samples: Samples, amounts: Floats, bias: Floats | float = 0
-) -> Floats:
-    """Of the even genes, less their `bias`, to a fit in which foreign RNA is like the mean type."""
+def even_log_ratios(panel: Panel, samples: Samples, amounts: Floats) -> Floats:
+    """Of the even genes, to a fit in which foreign RNA is like the mean type."""
     even, floors = panel.mean[panel.even], samples.floors(amounts, panel.constants)
     fitted = amounts @ np.column_stack([even, even.mean(axis=1)]).T
-    return np.log((samples.values[:, panel.even] * np.exp(-bias) + floors) / (fitted + floors))
+    return np.log((samples.values[:, panel.even] + floors) / (fitted + floors))
 
 
 def even_residuals(panel: Panel, first: Screened, rows: Integers) -> Floats:
