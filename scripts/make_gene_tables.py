@@ -46,6 +46,8 @@ RELEASES = {
 # MGI and RGD list former symbols among synonyms of every kind. These are spelled as symbols are.
 RODENT_SYMBOL = r"[A-Z][a-z][a-z\d.-]*|\w+Rik|(LOC|RGD)\d+|[A-Z]{1,2}\d{5,6}"
 CLONE_NAME = r"[A-Z]{1,2}\d{5,6}-\d+"
+# The Gene Ontology's "small molecule metabolic process" and "nucleoplasm", with their tables.
+GENE_SETS = {"metabolic": ("go_bp_all", "GO:0044281"), "nuclear": ("go_cc_all", "GO:0005654")}
 
 
 def download(folder: Path) -> None:
@@ -127,13 +129,23 @@ def human_gc_content(folder: Path) -> pd.Series:
     return (10 * table.groupby("Gene stable ID")["Gene % GC content"].first()).round()
 
 
+def ask_ncbi(folder: Path, query: str) -> pd.DataFrame:
+    path = folder / R_LIBRARY / "org.Hs.eg.db/extdata/org.Hs.eg.sqlite"
+    with closing(sqlite3.connect(path)) as db:
+        return pd.read_sql(query, db)
+
+
 def ncbi_human_genes(folder: Path) -> pd.DataFrame:
     query = """SELECT CAST(gene_id AS INTEGER) AS entrez, symbol, ensembl_id AS ensembl
         FROM genes JOIN gene_info USING (_id) JOIN ensembl USING (_id) ORDER BY entrez"""
-    with closing(
-        sqlite3.connect(folder / R_LIBRARY / "org.Hs.eg.db/extdata/org.Hs.eg.sqlite")
-    ) as db:
-        return pd.read_sql(query, db)
+    return ask_ncbi(folder, query)
+
+
+def human_gene_set(folder: Path, table: str, term: str) -> pd.Series:
+    """The Entrez identifiers of the genes of a term, and of the terms below it."""
+    query = f"""SELECT CAST(gene_id AS INTEGER) AS entrez
+        FROM genes JOIN {table} USING (_id) WHERE go_id = '{term}'"""
+    return ask_ncbi(folder, query)["entrez"]
 
 
 def homologene(folder: Path, species: str) -> pd.DataFrame:
@@ -196,9 +208,12 @@ def gene_table(folder: Path, species: str) -> pd.DataFrame:
     old = pd.DataFrame({"ensembl": old["Gene"].map(by_entrez(genes)), "symbol": old["Gene_name"]})
     owners = owners_of_keys(genes, [*names, old, former])
     genes["keys"] = owners.reset_index().groupby("ensembl")["key"].agg(list)
-    # A gene that got a new identifier keeps what was known under the retired one.
     genes["gc"] = human_gc_content(folder)
-    known = ["length", "span", "gc"]
+    for name, source in GENE_SETS.items():
+        members = human_gene_set(folder, *source) if species == "human" else []
+        genes[name] = np.where(genes["entrez"].isin(members), 1, np.nan)
+    # A gene that got a new identifier keeps what was known under the retired one.
+    known = ["length", "span", "gc", *GENE_SETS]
     genes[known] = genes[known].fillna(genes.groupby("symbol")[known].transform("first"))
     return genes
 
@@ -258,12 +273,12 @@ def add_orthologs(folder: Path, tables: dict[str, pd.DataFrame]) -> None:
             genes = tables[ours]
             genes[theirs] = pd.Series(tables[theirs].index.get_indexer(pairs[theirs]), pairs[ours])
             genes[theirs] = genes[theirs].fillna(genes.groupby("symbol")[theirs].transform("first"))
-    # No package has the GC content of rodent genes or the spans of rat genes, and few have the
-    # lengths of those. Their orthologs' are close.
+    # No package has the GC content or the sets of rodent genes, or the spans of rat genes, and few
+    # have the lengths of those. Their orthologs' are close.
     for ours, theirs, columns in [
-        ("mouse", "human", ["gc"]),
-        ("rat", "mouse", ["length", "span", "gc"]),
-        ("rat", "human", ["length", "span", "gc"]),
+        ("mouse", "human", ["gc", *GENE_SETS]),
+        ("rat", "mouse", ["length", "span", "gc", *GENE_SETS]),
+        ("rat", "human", ["length", "span", "gc", *GENE_SETS]),
     ]:
         known = tables[theirs][columns].reset_index(drop=True).reindex(tables[ours][theirs])
         tables[ours].fillna(known.set_axis(tables[ours].index), inplace=True)
@@ -278,6 +293,7 @@ def write(genes: pd.DataFrame, species: str) -> None:
             "keys": pa.array(genes["keys"], pa.list_(pa.string())),
             "ensembl": pa.array(numbers, pa.int64()),
             **{column: pa.array(genes[column], pa.int32()) for column in columns},
+            **{name: pa.array(genes[name].notna(), pa.bool_()) for name in GENE_SETS},
         }
     )
     # Not compressed, so that a run can map the file instead of inflating it.

@@ -20,6 +20,8 @@ from .identifiers import Identifiers, positions_in
 DATA = Path(__file__).parent / "data"
 ENSEMBL_PREFIXES = {"human": "ENSG", "mouse": "ENSMUSG", "rat": "ENSRNOG"}
 
+Column = Literal["length", "span", "gc", "metabolic", "nuclear"]
+
 
 class Catalog:
     """One species. A row is a gene; the README beside the tables lists the columns.
@@ -85,13 +87,14 @@ load_catalog = cache(Catalog)
 _recognized: dict[int, Recognized | None] = {}  # by the table's id, while it lives
 
 
-def bundled_numbers(genes: pd.DataFrame, columns: list[Literal["length", "span", "gc"]]) -> Floats:
-    """Genes by `columns` of the bundled tables, NaN where unknown."""
+def bundled_numbers(genes: pd.DataFrame, columns: list[Column]) -> Floats:
+    """Genes by `columns` of the bundled tables, NaN where unknown. A flag is zero or one."""
     numbers = np.full((len(genes), len(columns)), np.nan)
     for genome in genomes(genes):
         if found := recognize(Identifiers(genome.genes)):
             for place, column in enumerate(columns):
-                numbers[genome.rows, place] = found.column(column).to_numpy(zero_copy_only=False)
+                values = found.column(column).cast(pa.float64())
+                numbers[genome.rows, place] = values.to_numpy(zero_copy_only=False)
     return numbers
 
 
