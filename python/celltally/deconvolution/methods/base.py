@@ -19,7 +19,7 @@ class Fit:
     """Rows are the problem's samples, columns the reference's types."""
 
     amounts: Floats  # of cells, on any scale; a row of NaN for a sample that was refused
-    sizes: Floats  # RNA per cell of each type
+    sizes: Floats  # RNA per cell of each type, for all samples or a row for each
     diagnostics: dict[str, Any]  # columns of samples.tsv; "status" is "ok" or the reason it is not
     bounds: tuple[Floats, Floats] | None = None  # the 90% interval of each cell fraction
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # tidy; saved as NAME.tsv

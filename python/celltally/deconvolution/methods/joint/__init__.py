@@ -29,6 +29,7 @@ from .inputs import (
 from .intervals import find_intervals
 from .panel import TRENDS
 from .saved import bias_tables, open_earlier
+from .sizes import find_sizes
 from .unexplained import find_unexplained, warn_of_statuses
 
 
@@ -43,6 +44,8 @@ class Options:
         batch: The column of `sample_sheet` that holds the batches; each gets its own bias. In
             Python and R, also each sample's batch by name. By default they are found.
         sample_sheet: A table with a row per bulk sample, for `batch`.
+        adjust_sizes: Correct the counts per cell by the types' profiles, when the bulk is from
+            another protocol than the reference. Sizes that you give are never changed.
         known_fractions: Measured shares of cells in some samples, from which a correction factor
             for each type is estimated.
         purity: The share of each sample's RNA that is from cells that the reference lacks, such
@@ -56,6 +59,7 @@ class Options:
     cohort_from: Annotated[Any, "FOLDER"] = None
     batch: Annotated[Any, "COLUMN"] = None
     sample_sheet: Table = None
+    adjust_sizes: bool = True
     known_fractions: Table = None
     purity: Table = None
     unexplained_profile: Table = None
@@ -82,7 +86,10 @@ def fit(problem: Problem, options: Options, constants: Constants = CONSTANTS) ->
     warn_of_statuses(problem, unexplained.status, unexplained, keeps_fractions=options.force)
 
     rna = np.where(found.answered[:, None], found.amounts[:, :-1], np.nan)
-    sizes, tables = reference.sizes, {}
+    cell_sizes = find_sizes(problem, found, adjust=options.adjust_sizes)
+    sizes, tables = cell_sizes.of_samples, {}
+    if cell_sizes.weight.any():
+        tables["cell_sizes"] = cell_sizes.table(reference.cell_types)
     if known is not None:
         tables["type_factors"] = learn_type_factors(rna / sizes, known, sums)
     elif given.earlier is not None and "type_factors" in given.earlier.tables:
@@ -107,7 +114,8 @@ def fit(problem: Problem, options: Options, constants: Constants = CONSTANTS) ->
         "genes": np.isfinite(found.first.samples.values[:, : found.panel.n_markers]).sum(axis=1),
         **dict(zip(TRENDS, found.first.fits.effects.T, strict=True)),
         "bias_group": pd.Series(list(found.biases), dtype=object).reindex(found.groups).to_numpy(),
+        "size_adjustment": cell_sizes.weight,
     }
-    n_types = len(sizes)
+    n_types = len(reference.cell_types)
     bounds, rna_bounds = of_cells.of_types(n_types), of_rna.of_types(n_types)
     return Fit(rna / sizes, sizes, diagnostics, bounds, tables, rna_bounds)

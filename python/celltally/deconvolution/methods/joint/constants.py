@@ -32,6 +32,10 @@ class Constants:
     trace_share: float = 0.0026  # of unexplained RNA, which any cohort is allowed
     factor_sd: float = 0.27  # of the error that a type's markers share, per residual variance
 
+    # The cell sizes.
+    size_shrinkage: float = 0.25  # the part of a difference in log counts per cell that is error
+    size_slope: float = 2.5  # of log size, on the log ratio of metabolic to nuclear genes
+
     # The statuses.
     outlier_sds: float = 11  # a gene so far above its fit is unexplained, whatever the rest say
     largely_unexplained: float = 0.41  # under a half, since a missing relative reads low

@@ -23,7 +23,7 @@ from .saved import load_biases
 from .screening import Screened, even_residuals, screen_samples
 
 _MOST_TRAINING_SAMPLES = 200  # this many settle a gene's bias, and bound the cost of learning it
-_ALONE = -1
+ALONE = -1
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _estimate_on(panel: Panel, problem: Problem, given: Given) -> Estimate:
     _note_groups(problem, given, biases, groups, first.accepted)
 
     amounts, converged = first.fits.amounts.copy(), first.fits.converged.copy()
-    with progress("fitting with the cohort", (groups != _ALONE).sum()) as advance:
+    with progress("fitting with the cohort", (groups != ALONE).sum()) as advance:
         for code, bias in enumerate(biases.values()):
             for rows in runs_of(np.flatnonzero(groups == code), len(panel.rows)):
                 amounts[rows], converged[rows] = apply_bias(model, bias, first, rows, advance)
@@ -125,14 +125,14 @@ def _assign(
     panel: Panel, first: Screened, biases: dict[str, Bias], batches: pd.Series | None
 ) -> Integers:
     """Each sample's batch, or else the nearest group that it could belong to."""
-    groups = np.full(len(first.accepted), _ALONE)
+    groups = np.full(len(first.accepted), ALONE)
     if batches is not None:
         groups = pd.Index(list(biases), dtype=object).get_indexer(batches.astype(str))
     elif biases:
         centres = [bias.centre for bias in biases.values()]
         for rows in runs_of(np.flatnonzero(first.accepted), len(panel.rows)):
             groups[rows] = nearest(even_residuals(panel, first, rows), centres)
-    return np.where(first.accepted, groups, _ALONE)
+    return np.where(first.accepted, groups, ALONE)
 
 
 def _note_groups(
@@ -148,12 +148,12 @@ def _note_groups(
             "cohort_bias",
         )
         if len(biases) > 1 and given.batches is None:
-            sizes = np.bincount(groups[groups != _ALONE], minlength=len(biases)).tolist()
+            sizes = np.bincount(groups[groups != ALONE], minlength=len(biases)).tolist()
             note(
                 f"the samples fall into {len(biases)} groups that differ in many genes, as from "
                 "different laboratories, and each got its own bias; see the column `bias_group`",
                 "bias_groups",
                 sizes=sizes,
             )
-    if len(alone := problem.samples[accepted & (groups == _ALONE)]):
+    if len(alone := problem.samples[accepted & (groups == ALONE)]):
         note(f"fitted {listing(alone)} alone: no group of samples shares the bias", "fitted_alone")

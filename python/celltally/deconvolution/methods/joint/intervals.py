@@ -35,25 +35,25 @@ class Intervals:
 def find_intervals(
     found: Estimate, sizes: Floats, sums: pd.DataFrame
 ) -> tuple[Intervals, Intervals]:
-    """Of the shares of cells, and of RNA.
+    """Of the shares of cells, and of RNA. `sizes` is samples by types.
 
     Errors that genes share leave no trace in a fit, so each is a multiple of the residual error.
     """
     constants, misfit = found.panel.constants, found.first.fits.misfit[:, None]
-    members = np.vstack([np.eye(len(sizes)), sums])
+    members = np.vstack([np.eye(sizes.shape[1]), sums])
     rna = np.where(found.answered[:, None], found.amounts[:, :-1], np.nan)
     size_error = constants.scale_error * np.minimum(misfit / _OTHER_STUDY, 1)
     of_rna = np.sqrt((constants.scale_error * misfit) ** 2 + found.panel.type_variance)
     scale_errors = np.hypot(of_rna, size_error), of_rna
-    divisors = sizes, np.ones(len(sizes))
+    divisors = sizes, np.ones(sizes.shape)
     fractions = [np.minimum(shares_of(rna / divisor) @ members.T, 1) for divisor in divisors]
     variances = np.full((2, *fractions[0].shape), np.nan)
     for rows in runs_of(np.flatnonzero(found.answered), len(found.panel.rows) + members.size):
         of_genes = _covariance(found, rows)
         for side, (divisor, scale_error) in enumerate(zip(divisors, scale_errors, strict=True)):
             # How each share answers a change in each type's RNA.
-            totals = (rna[rows] / divisor).sum(axis=1)[:, None, None]
-            slopes = (members - fractions[side][rows, :, None]) / divisor / totals
+            totals = (rna[rows] / divisor[rows]).sum(axis=1)[:, None, None]
+            slopes = (members - fractions[side][rows, :, None]) / divisor[rows, None] / totals
             of_scale = ((scale_error * rna)[rows, None, :] * slopes) ** 2
             variances[side, rows] = (slopes @ of_genes * slopes + of_scale).sum(axis=2)
     sds = np.sqrt(variances.clip(0) + (constants.share_error * misfit) ** 2)

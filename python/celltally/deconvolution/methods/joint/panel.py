@@ -30,6 +30,7 @@ class Panel:
     """Its rows are the markers and then the even genes. A gene may be both."""
 
     constants: Constants
+    whole: Profiles  # of all the reference's genes
     shared: Profiles  # of all the problem's genes
     trends: Floats  # for those genes: the covariates of each sample's trend
     rows: Integers  # of the panel's genes among them
@@ -105,6 +106,7 @@ def choose_panel(problem: Problem, constants: Constants) -> Panel:
     trends = _trends(problem)
     panel = Panel(
         constants=constants,
+        whole=whole,
         shared=shared,
         trends=trends - trends[even].mean(axis=0),
         rows=np.append(markers, even),
