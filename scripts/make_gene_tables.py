@@ -48,6 +48,7 @@ RODENT_SYMBOL = r"[A-Z][a-z][a-z\d.-]*|\w+Rik|(LOC|RGD)\d+|[A-Z]{1,2}\d{5,6}"
 CLONE_NAME = r"[A-Z]{1,2}\d{5,6}-\d+"
 # The Gene Ontology's "small molecule metabolic process" and "nucleoplasm", with their tables.
 GENE_SETS = {"metabolic": ("go_bp_all", "GO:0044281"), "nuclear": ("go_cc_all", "GO:0005654")}
+FLAGS = [*GENE_SETS, "mrna"]
 
 
 def download(folder: Path) -> None:
@@ -212,8 +213,10 @@ def gene_table(folder: Path, species: str) -> pd.DataFrame:
     for name, source in GENE_SETS.items():
         members = human_gene_set(folder, *source) if species == "human" else []
         genes[name] = np.where(genes["entrez"].isin(members), 1, np.nan)
+    coding = refseq.loc[refseq["Transcript"].str.startswith("NM_"), "Gene"]
+    genes["mrna"] = np.where(genes["entrez"].isin(coding), 1, np.nan)
     # A gene that got a new identifier keeps what was known under the retired one.
-    known = ["length", "span", "gc", *GENE_SETS]
+    known = ["length", "span", "gc", *FLAGS]
     genes[known] = genes[known].fillna(genes.groupby("symbol")[known].transform("first"))
     return genes
 
@@ -293,7 +296,7 @@ def write(genes: pd.DataFrame, species: str) -> None:
             "keys": pa.array(genes["keys"], pa.list_(pa.string())),
             "ensembl": pa.array(numbers, pa.int64()),
             **{column: pa.array(genes[column], pa.int32()) for column in columns},
-            **{name: pa.array(genes[name].notna(), pa.bool_()) for name in GENE_SETS},
+            **{name: pa.array(genes[name].notna(), pa.bool_()) for name in FLAGS},
         }
     )
     # Not compressed, so that a run can map the file instead of inflating it.

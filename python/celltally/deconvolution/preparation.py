@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from celltally._utils.arrays import Integers
+from celltally._utils.arrays import Flags, Integers
 from celltally._utils.decisions import note, warn
 from celltally._utils.errors import InputError, listing
 from celltally.data.bulk import Bulk
@@ -60,7 +60,8 @@ def prepare(
     check_overlap(positions, bulk.genes, known)
     if genes is None and not verbatim:
         check_serves_bulk(reference.moments, reference.usable_genes, bulk.values, positions)
-    shared = shared_genes(reference, positions, genes, exclude_genes, verbatim)
+    allowed = allowed_genes(reference, genes, exclude_genes, verbatim)
+    shared = shared_genes(reference, positions, allowed)
     columns, missing = _survey_samples(bulk, np.isin(positions, shared))
     warn_of_weak_types(reference.moments, reference.pooled)
 
@@ -68,6 +69,7 @@ def prepare(
     problem = Problem(reference, bulk, columns, positions, factors, shared, verbatim, unit, missing)
     if verbatim:
         return problem
+    problem = replace(problem, omitted=np.setdiff1d(np.flatnonzero(allowed), shared, True))
     profiles = reference.pooled.mean.T / reference.sizes
     problem = without_nonlinear_samples(without_padding(problem, profiles), profiles, force=force)
     found = find_lengths(problem.bulk, problem.positions, known, lengths)
@@ -80,15 +82,19 @@ def prepare(
     return replace(problem, **correction._asdict())
 
 
-def shared_genes(
-    reference: Reference, positions: Integers, genes: Any, exclude_genes: Any, verbatim: bool
-) -> Integers:
-    """The reference's usable genes that are among `positions` and that the options allow."""
-    allowed = reference.usable_genes & np.isin(np.arange(len(reference.genes)), positions)
+def allowed_genes(reference: Reference, genes: Any, exclude_genes: Any, verbatim: bool) -> Flags:
+    """Per gene of the reference, whether it is usable and the options allow it."""
+    allowed = reference.usable_genes.copy()
     if genes is not None:
         allowed &= named_genes(genes, "genes", reference, verbatim=verbatim)
     if exclude_genes is not None:
         allowed &= ~named_genes(exclude_genes, "exclude_genes", reference, verbatim=verbatim)
+    return allowed
+
+
+def shared_genes(reference: Reference, positions: Integers, allowed: Flags) -> Integers:
+    """The allowed genes that are among `positions`."""
+    allowed = allowed & np.isin(np.arange(len(allowed)), positions)
     shared = np.flatnonzero(allowed)
     moments = reference.moments
     silent = reference.cell_types[moments.by_type(moments.sums @ allowed) == 0]

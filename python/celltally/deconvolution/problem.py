@@ -38,6 +38,7 @@ class Problem:
     unit: str | None = None  # the bulk's, as given or inferred
     missing: Integers | int = 0  # per sample of the bulk: its missing values among `genes`
     not_linear: tuple[int, ...] = ()  # the bulk's samples that were left out for their scale
+    omitted: Integers | tuple[()] = ()  # the genes that the user allows, and the bulk's table lacks
     lengths: Floats | None = None  # per bulk row: its transcripts' length, or NaN
 
     @cached_property

@@ -20,7 +20,7 @@ from .identifiers import Identifiers, positions_in
 DATA = Path(__file__).parent / "data"
 ENSEMBL_PREFIXES = {"human": "ENSG", "mouse": "ENSMUSG", "rat": "ENSRNOG"}
 
-Column = Literal["length", "span", "gc", "metabolic", "nuclear"]
+Column = Literal["length", "span", "gc", "metabolic", "nuclear", "mrna"]
 
 
 class Catalog:

@@ -12,7 +12,7 @@ from celltally import _core
 from celltally._utils.arrays import Floats, Integers
 from celltally._utils.threads import workers
 from celltally.data.spots import Spots
-from celltally.deconvolution.preparation import shared_genes
+from celltally.deconvolution.preparation import allowed_genes, shared_genes
 from celltally.genes.matching import check_overlap, match_genes
 from celltally.io.spots.reader import read_spots
 from celltally.io.tables.side_tables import read_orthologs
@@ -90,7 +90,8 @@ def prepare(
         positions.append(match_genes(source.genes, known, orthologs=pairs, across_species=True))
         check_overlap(positions[-1], source.genes, known, what="the spatial data")
         positions[-1][~source.measured] = -1
-    shared = shared_genes(reference, reduce(np.intersect1d, positions), genes, exclude_genes, False)
+    allowed = allowed_genes(reference, genes, exclude_genes, verbatim=False)
+    shared = shared_genes(reference, reduce(np.intersect1d, positions), allowed)
     warn_of_weak_types(reference.moments, reference.pooled)
     return SpotProblem(reference, sources, positions, shared)
 

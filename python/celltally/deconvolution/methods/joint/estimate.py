@@ -86,16 +86,17 @@ def _estimate_on(panel: Panel, problem: Problem, given: Given) -> Estimate:
     return Estimate(panel, model, first, biases, groups, amounts, excess, converged, answered)
 
 
-def _comparable(panel: Panel, profile: Floats) -> Floats:
+def _comparable(panel: Panel, of_shared: Floats) -> Floats:
     """The user's profile without its trend in the even genes, and with the known types' total."""
-    rows = panel.rows[panel.even]
+    profile, rows = np.full(len(panel.is_shared), np.nan), panel.rows[panel.even]
+    profile[panel.is_shared] = of_shared
     mean = panel.mean[panel.even].mean(axis=1, keepdims=True)
     model = Model(panel.constants, mean, panel.trends[rows], np.ones(len(rows)))
     slopes = model.fit(Samples(profile[None, rows], np.zeros(1), np.full(1, np.nan))).effects[0]
     level = profile * np.exp(panel.trends @ -slopes)
     is_given = ~np.isnan(level)
-    scale = panel.shared.mean[is_given].sum(axis=0).mean() / level[is_given].sum()
-    return np.where(is_given, scale * level + panel.shared.mean.min(), panel.foreign)
+    scale = panel.profiles.mean[is_given].sum(axis=0).mean() / level[is_given].sum()
+    return np.where(is_given, scale * level + panel.profiles.mean.min(), panel.foreign)
 
 
 def _training_groups(

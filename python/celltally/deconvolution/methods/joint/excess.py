@@ -36,8 +36,8 @@ def find_excess(
     to the bulk's RNA: each gene is divided among the types as they add to its fit.
     """
     constants, is_sorted = panel.constants, problem.reference.moments.kind == "profiles"
-    profiles = np.asfortranarray(np.column_stack([panel.shared.mean, foreign]))
-    trends = np.asfortranarray(panel.trends)
+    profiles = np.asfortranarray(np.column_stack([panel.profiles.mean, foreign])[panel.is_shared])
+    trends = np.asfortranarray(panel.trends[panel.is_shared])
     floors = MARKING_FOLD * first.samples.floors(amounts, constants)[:, 0]
     folds = np.exp(constants.outlier_sds * first.fits.sd)
     is_too_short = np.zeros(len(problem.genes), bool)

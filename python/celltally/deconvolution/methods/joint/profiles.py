@@ -20,11 +20,9 @@ class Profiles:
     genes: Integers  # positions in the reference
     mean: Floats  # with thinly counted values moved toward the other types
     ranked: Floats  # each gene's means in rising order
+    peak: Integers  # per gene: its highest type
     peak_variance: Floats  # per gene: the relative sampling variance of its highest mean
     evenness: Floats  # per gene: its lowest mean over its highest, as they were counted
-
-    def take(self, rows: Integers) -> "Profiles":
-        return Profiles(*(values[rows] for values in vars(self).values()))
 
 
 def build_profiles(moments: Moments, genes: Integers, shrinkage: float) -> Profiles:
@@ -38,10 +36,11 @@ def build_profiles(moments: Moments, genes: Integers, shrinkage: float) -> Profi
     counted = raw.mean
     mean = (counted if is_sorted else _shrunken(raw, shrinkage)) + _NEGLIGIBLE
     ranked = np.sort(mean, axis=1)
-    peak = np.arange(len(genes)), mean.argmax(axis=1)
-    peak_variance = raw.sampling_variance[peak] / ranked[:, -1] ** 2 * (not is_sorted)
+    peak = mean.argmax(axis=1)
+    variance = raw.sampling_variance[np.arange(len(genes)), peak]
+    peak_variance = variance / ranked[:, -1] ** 2 * (not is_sorted)
     evenness = counted.min(axis=1) / (counted.max(axis=1) + _NEGLIGIBLE)
-    return Profiles(genes, mean, ranked, peak_variance, evenness)
+    return Profiles(genes, mean, ranked, peak, peak_variance, evenness)
 
 
 def _shrunken(raw: _core.JointProfiles, standard_errors: float) -> Floats:

@@ -101,7 +101,7 @@ def load_biases(earlier: Result, panel: Panel, reference: Reference) -> dict[str
 
 
 def _names(panel: Panel, reference: Reference) -> pd.Index:
-    return reference.genes[panel.shared.genes[panel.rows]]
+    return reference.genes[panel.profiles.genes[panel.rows]]
 
 
 def _level(panel: Panel) -> Any:

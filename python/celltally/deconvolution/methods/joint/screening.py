@@ -11,9 +11,9 @@ from celltally._utils.threads import workers
 from celltally.deconvolution.problem import Problem
 
 from .model import Model, Samples, runs_of, shares_of
-from .panel import MIN_GENES_PER_TYPE, Panel
+from .panel import MANY_OMITTED, MIN_GENES_PER_TYPE, Panel
 
-_MOST_MARKERS_SEEN, _NEARLY_ALL = 0.6, 0.95
+_NEARLY_ALL = 0.95
 _UNRELATED = 0.25  # shuffled genes correlate less than this with their fit
 
 
@@ -33,10 +33,12 @@ class Screened:
 
 def screen_samples(problem: Problem, panel: Panel, model: Model, unexplained: Floats) -> Screened:
     """`unexplained` is each sample's known share of unexplained RNA, or NaN."""
-    genes, rows = np.unique(panel.rows, return_inverse=True)
-    values = np.empty((len(unexplained), len(rows)))
+    is_shared = panel.is_shared[panel.rows]
+    genes, rows = np.unique(panel.rows[is_shared], return_inverse=True)
+    values = np.zeros((len(unexplained), len(is_shared)))
     for run in runs_of(np.arange(len(values)), len(rows)):
-        values[run] = problem.expression(panel.shared.genes[genes], run)[:, rows]
+        shared = problem.expression(panel.profiles.genes[genes], run)
+        values[run[0] : run[-1] + 1, is_shared] = shared[:, rows]
     samples = Samples(values, _core.detection_limits(values, workers()), unexplained)
     with progress("fitting each sample", len(values)) as advance:
         fits = model.fit(samples, advance=advance)
@@ -66,12 +68,12 @@ def even_residuals(panel: Panel, first: Screened, rows: Integers) -> Floats:
 def _is_other_tissue(panel: Panel, fits: _core.SampleFits) -> Flags:
     """The more of a sample is unexplained, the better the rest must follow its fit.
 
-    Markers that the bulk's table leaves out are missing evidence, and so count against it too.
+    The same is asked of a sample whose main types have many markers that its table leaves out.
     """
     shares, least = shares_of(fits.amounts), panel.constants.least_correlation
     unexplained = shares[:, -1]
     # Squared, since a type with few measured markers is easily given a small share by mistake.
-    is_unseen = shares[:, :-1] ** 2 @ (panel.measured - _MOST_MARKERS_SEEN) < 0
+    is_unseen = shares[:, :-1] ** 2 @ (panel.omitted - MANY_OMITTED) > 0
     needed = np.where(is_unseen, least, np.interp(unexplained, [0, least], [_UNRELATED, least]))
     return (fits.correlation < needed) | (unexplained > _NEARLY_ALL)
 

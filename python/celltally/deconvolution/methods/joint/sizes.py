@@ -63,15 +63,17 @@ def find_sizes(problem: Problem, found: Estimate, *, adjust: bool) -> Sizes:
 
 
 def _log_ratios(problem: Problem, panel: Panel) -> Floats | None:
-    """Per type, of its metabolic genes to its nuclear genes, if the reference has enough of them."""
+    """Per type, of its metabolic genes to its nuclear genes, if the reference has enough."""
     if problem.verbatim:
         return None
-    genes, profiles = problem.reference.moments.genes, panel.whole
+    genes, profiles = problem.reference.moments.genes, panel.profiles
     members = bundled_numbers(genes, ["metabolic", "nuclear"])[profiles.genes] == 1
     if (rows := members.any(axis=1)).sum() < _FEWEST_GENES or not members.any(axis=0).all():
         return None
     # On a log scale, so that no few genes decide it.
-    metabolic, nuclear = members[rows].T @ np.log1p(profiles.mean[rows] / panel.constants.ample_level)
+    metabolic, nuclear = members[rows].T @ np.log1p(
+        profiles.mean[rows] / panel.constants.ample_level
+    )
     return np.log(metabolic / nuclear)
 
 

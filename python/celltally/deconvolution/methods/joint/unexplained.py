@@ -97,16 +97,17 @@ def _foreign_profile(problem: Problem, found: Estimate, share: Floats) -> pd.Dat
     rows = np.flatnonzero(first.accepted)
     rows = rows[np.lexsort((first.fits.misfit[rows], -share[rows]))]
     rows = rows[:: -(-len(rows) // _PROFILED_SAMPLES)]
-    trends = first.fits.effects[rows] @ panel.trends.T
+    trends = first.fits.effects[rows] @ panel.trends[panel.is_shared].T
+    mean = panel.profiles.mean[panel.is_shared]
     values = problem.expression(problem.genes, rows) * np.exp(-trends)
     is_known, values, u = ~np.isnan(values), shares_of(np.nan_to_num(values)), share[rows]
-    explained = shares_of(found.amounts[rows, :-1] @ panel.shared.mean.T) * (1 - u)[:, None]
+    explained = shares_of(found.amounts[rows, :-1] @ mean.T) * (1 - u)[:, None]
     rest, explained = (values - explained) * is_known, explained * is_known
     squares = (explained**2).sum(axis=0) * (1 + 1 / len(rows)) + 1e-300
     cross = u @ explained
     level = u @ rest - cross * (explained * rest).sum(axis=0) / squares
     level = shares_of((level / (u**2 @ is_known - cross**2 / squares + 1e-300)).clip(0))
-    fold = level / (panel.shared.ranked[:, -1] + MARKING_FOLD * panel.constants.floor)
+    fold = level / (mean.max(axis=1) + MARKING_FOLD * panel.constants.floor)
     table = {"gene": problem.reference.genes[problem.genes], "share": level, "fold": fold}
     ordered = pd.DataFrame(table).sort_values(["fold", "gene"], ascending=[False, True])
     return ordered[ordered["share"] > 0].reset_index(drop=True)
