@@ -2,10 +2,11 @@
 
     python benchmarks/choose_constants.py
 
-The candidates are the present constants, each of them moved down and up, and seeded draws that move
-all at once. All are scored on every case. A set of studies chooses the candidate with the least
-loss on its own cases, the `weak` suite aside, and each study is then scored with the choice of the
-others. The intervals' constants are chosen in the same way, apart from the rest.
+The candidates are the present constants, each of them moved down and up, seeded draws that move all
+at once, and the model without each of its parts. All are scored on every case. A set of studies
+chooses the candidate with the least loss on its own cases, the `weak` suite aside, and each study
+is then scored with the choice of the others. The intervals' constants are chosen in the same way,
+apart from the rest.
 
 The candidates lie around values that were found with these studies in view, so the cross-validated
 score is still somewhat optimistic.
@@ -27,15 +28,17 @@ from celltally._utils.threads import using_threads
 from celltally.deconvolution.methods.joint.constants import CONSTANTS, Constants
 from celltally.deconvolution.methods.joint.excess import find_excess
 from celltally.deconvolution.methods.joint.panel import _trends
+from celltally.deconvolution.methods.joint.selection import omitted_markers
 
 STEP, DRAWS_PER_CONSTANT = 1.5, 3
 LEAST_GAIN = 0.05  # by which a candidate must beat the present constants to replace them
+PRESENT = "the present constants"
 FIRST, SUITES = ["blood", "lines", "mixed"], ["blood", "lines", "mixed", "tissue", "atlas", "weak"]
 UNEXPLAINED_WEIGHT = 0.15  # of the unexplained share's error, beside that of the fractions
 # What the method promises: the suites, the score, its least and its most, and the loss for each
 # unit by which the mean over those suites misses.
 PROMISES = [
-    (FIRST, "error", 0, 5.34 + 0.3, 5),  # within 0.3 of version 0.1.0
+    (FIRST, "error", 0, 5, 2),
     (FIRST, "r", 0.89, 1, 100),
     (SUITES, "refused", 0, 0, 100),
     (["tissue"], "error", 0, 5, 2),
@@ -52,7 +55,8 @@ INTERVAL_PROMISES = [
     (FIRST, "coverage", 0.85, 0.95, 200),
     (FIRST, "width", 0, 14, 5),
     (["tissue"], "coverage", 0.8, 1, 200),
-    (["atlas"], "coverage", 0.8, 1, 20),
+    (["atlas"], "coverage", 0.8, 1, 200),
+    (["atlas"], "width", 0, 25, 5),
     (["foreign"], "coverage", 0.8, 1, 200),
     (["missing"], "coverage", 0.8, 1, 200),
 ]
@@ -66,16 +70,23 @@ WITHOUT = {
     "weights by level": {"ample_level": 0},
     "weights by sampling variance": {"sampling_penalty": 0},
     "a limit on a type's markers": {"markers_per_type": 10_000},
+    "a cap on a type's weight": {"type_weight": 1e3},
     "heavy tails": {"degrees_of_freedom": 1e3},
     "a prior against unexplained RNA": {"explained_prior": 0},
     "the cohort step": {"prior_samples": 1e6},
+    "momentum": {"momentum": 0},
     "a learned foreign profile": {"foreign_sd": 1e-4},
     "a factor per type": {"factor_sd": 1e-6},
+    "sizes from the profiles": {"size_slope": 0},
 }
 # The parts that have no constant, each as a name in the method's package and what stands in for it.
 REPLACED = {
     "the trend in length and span": ("panel._trends", lambda one: _trends(one) * [0, 0, 1, 1]),
     "the trend in GC content": ("panel._trends", lambda one: _trends(one) * [1, 1, 0, 0]),
+    "omitted markers as zeros": (
+        "panel.omitted_markers",
+        lambda *given: 0 * omitted_markers(*given),
+    ),
     "the unexplained term": ("read_purity", lambda *_: 0.0),
     "conversion of sorted profiles": (
         "estimate.find_excess",
@@ -138,22 +149,28 @@ def _moved(name: str, factor: float) -> float:
     return round(value) if Constants.__annotations__[name] is int else value
 
 
-def cross_validate(pool: Executor, names: list[str], loss: Loss) -> pd.DataFrame:
-    """Each study's scores under the choice of the others. Prints the choice of all together."""
+def score_candidates(pool: Executor, names: list[str]) -> dict[str, pd.DataFrame]:
     tried = candidates(names)
-    tables = list(pool.map(scores, tried))
-    studies, is_weak = tables[0]["study"], tables[0]["suite"] == "weak"
+    changes = (sorted(vars(one).items() - vars(CONSTANTS).items()) for one in tried)
+    labels = (", ".join(f"{name}={value}" for name, value in some) or PRESENT for some in changes)
+    return dict(zip(labels, pool.map(scores, tried), strict=True))
 
-    def losses(left_out: str | None) -> pd.Series:
-        return pd.Series([loss(table[(studies != left_out) & ~is_weak]) for table in tables])
 
-    overall = losses(None)
-    best = tried[overall.idxmin()] if overall.min() < overall[0] - LEAST_GAIN else CONSTANTS
-    changes = dict(vars(best).items() - vars(CONSTANTS).items())
-    print(f"\nThe loss is {overall[0]:.2f}, and {overall.min():.2f} for the best candidate.")
-    print("All studies choose", changes or "no change")
-    chosen = {study: tables[losses(study).idxmin()] for study in studies.unique()}
-    return pd.concat(table[studies == study] for study, table in chosen.items()).sort_index()
+def cross_validate(tables: dict[str, pd.DataFrame], loss: Loss) -> pd.DataFrame:
+    """Each study's scores under the choice of the others. Prints what each set of them chooses."""
+    studies, is_weak = tables[PRESENT]["study"], tables[PRESENT]["suite"] == "weak"
+
+    def choose(left_out: str | None) -> str:
+        is_seen = (studies != left_out) & ~is_weak
+        losses = pd.Series({label: loss(table[is_seen]) for label, table in tables.items()})
+        best = str(losses.idxmin()) if losses.min() < losses[PRESENT] - LEAST_GAIN else PRESENT
+        print(f"{f'Without {left_out}' if left_out else 'All studies'}: {best}")
+        return best
+
+    print("\nThe choices")
+    choose(None)
+    held_out = (tables[choose(study)][studies == study] for study in studies.unique())
+    return pd.concat(held_out).sort_index()
 
 
 def summary(table: pd.DataFrame, score: str = "error") -> pd.Series:
@@ -174,14 +191,16 @@ def main() -> None:
     with ProcessPoolExecutor(parser.parse_args().workers) as pool:
         now, parts = pool.submit(scores, CONSTANTS).result(), [*WITHOUT, *REPLACED]
         show("As they are", now.groupby("suite", sort=False).mean(numeric_only=True))
-        rises = [summary(table) - summary(now) for table in pool.map(scores_without, parts)]
+        without = list(pool.map(scores_without, parts))
+        rises = [summary(table) - summary(now) for table in without]
         show("The rise in error without", pd.DataFrame(rises, parts))
-        held_out = cross_validate(pool, OF_ESTIMATES, estimate_loss)
+        tables = {f"drop {part}": table for part, table in zip(parts, without, strict=True)}
+        held_out = cross_validate(score_candidates(pool, OF_ESTIMATES) | tables, estimate_loss)
         show(
             "Error",
             pd.DataFrame({"as they are": summary(now), "study left out": summary(held_out)}),
         )
-        held_out = cross_validate(pool, OF_INTERVALS, interval_loss)
+        held_out = cross_validate(score_candidates(pool, OF_INTERVALS), interval_loss)
         both = {score: summary(held_out, score) for score in ("coverage", "width")}
         show("Intervals, study left out", pd.DataFrame(both))
 

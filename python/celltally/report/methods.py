@@ -126,14 +126,20 @@ def _joint(settings: Record, result: Result) -> list[str]:
     sentences = [
         f"{opening} (Student's t) on the log scale, on marker genes weighted by how cleanly they "
         "separate the types, and on genes that all types express evenly. The model allows each "
-        "sample a trend in transcript length and gene span, and a share of RNA from cells that "
-        "the reference lacks."
+        "sample a trend in transcript length, gene span and GC content, and a share of RNA from "
+        "cells that the reference lacks."
         if measures_unexplained(result)
         else f"{opening} on the log scale that weights each gene by how well it separates the "
         f"types, by its stability within them (after {_REDECONV}) and by its variance between "
         f"donors (after {_MUSIC}).",
         _bias(settings, result),
     ]
+    if result.facts("omitted_markers"):
+        sentences.append("Markers that the bulk's table left out were taken as not expressed.")
+    if result.facts("adjusted_sizes"):
+        sentences.append(
+            "The cell sizes were adjusted by each type's ratio of metabolic to nuclear transcripts."
+        )
     sentences += [text for name, text in _GIVEN.items() if settings.get(name) not in (None, False)]
     if share_intervals(result) is not None:
         sentences.append("Intervals are at the 90% level.")

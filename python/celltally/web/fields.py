@@ -99,6 +99,7 @@ MORE = {
         purity="Tumour purity",
         unexplained_profile="Profile of the missing type",
         cohort="Fit each sample alone",
+        adjust_sizes="Take counts per cell as the cell sizes",
         force="Estimate refused samples",
     ),
 }

@@ -31,6 +31,7 @@ class MethodOptions(ScreenOptions, total=False):
     cohort_from: Any
     batch: Any
     sample_sheet: Table
+    adjust_sizes: bool
     known_fractions: Table
     purity: Table
     unexplained_profile: Table

@@ -31,7 +31,7 @@ def test_it_beats_every_rival_on_each_suite(cases, scores, first):
     whole = means[means["size"] == means.groupby("suite")["size"].transform("max")]
     ours = scores.groupby("suite")["error"].mean()
     assert (ours < whole["mean"].groupby("suite").min()).all()
-    assert first["error"].mean() < 5.34 + 0.3  # within 0.3 of version 0.1.0; the goal is 5
+    assert first["error"].mean() <= 5
     assert first["r"].mean() >= 0.89
     assert (ours[["tissue", "atlas", "weak"]] <= [5, 8, 15]).all()
 
@@ -39,9 +39,9 @@ def test_it_beats_every_rival_on_each_suite(cases, scores, first):
 def test_intervals_cover_the_truth_and_are_narrow(scores, first):
     assert 0.85 <= first["coverage"].mean() <= 0.95
     assert first["width"].mean() < 14
-    tissue = scores[scores["suite"] == "tissue"]
-    assert tissue["coverage"].mean() >= 0.8
-    assert tissue["width"].mean() < 25
+    for suite in ("tissue", "atlas"):
+        assert scores.loc[scores["suite"] == suite, "coverage"].mean() >= 0.8
+        assert scores.loc[scores["suite"] == suite, "width"].mean() < 25
 
 
 def test_no_sample_is_refused(cases):

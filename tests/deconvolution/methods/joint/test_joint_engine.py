@@ -71,7 +71,7 @@ def test_a_cohort_gives_back_each_genes_bias_noise_and_foreign_level():
     bulk[random.random(bulk.shape) < 0.1] = np.nan
     expected, genes = profiles * [1, 1, 1, 2], None
     for _ in range(8):
-        genes = fit_genes(expected, samples_of(bulk), amounts, 9, 0.3, NO_FLOOR, genes)
+        genes = fit_genes(expected, samples_of(bulk), amounts, 0.5, NO_FLOOR, genes)
     is_seen = profiles[:, -1] > profiles[:, :-1].mean(axis=1) / 2
     assert np.median(np.abs(genes.bias - bias)) < 0.03
     assert np.median(np.abs(np.log(genes.foreign / profiles[:, -1])[is_seen])) < 0.1

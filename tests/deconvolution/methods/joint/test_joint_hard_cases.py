@@ -61,6 +61,8 @@ def test_shallow_bulk(cases, reads, most):
         ("hoek-kang", "lines5"),
         ("holik_polya-lines5", "kang"),
         ("holik_polya-lines5", "baron"),
+        ("zhang2016-habib", "baron"),
+        ("guo2-retina1", "baron"),
     ],
 )
 def test_the_wrong_tissue_is_refused(cases, name, reference):

@@ -89,7 +89,7 @@ def fit(problem: Problem, options: Options, constants: Constants = CONSTANTS) ->
     cell_sizes = find_sizes(problem, found, adjust=options.adjust_sizes)
     sizes, tables = cell_sizes.of_samples, {}
     if cell_sizes.weight.any():
-        tables["cell_sizes"] = cell_sizes.table(reference.cell_types)
+        tables["adjusted_sizes"] = cell_sizes.table(reference.cell_types)
     if known is not None:
         tables["type_factors"] = learn_type_factors(rna / sizes, known, sums)
     elif given.earlier is not None and "type_factors" in given.earlier.tables:

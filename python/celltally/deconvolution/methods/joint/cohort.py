@@ -49,12 +49,12 @@ def learn_bias(panel: Panel, alone: Model, first: Screened, rows: Integers) -> B
     """Alternate between the genes' terms and the samples' amounts."""
     samples, trends = first.samples.take(rows), alone.covariates
     amounts, effects = first.fits.amounts[rows], first.fits.effects[rows]
-    sd, misfit = (float(np.median(size[rows])) for size in (first.fits.sd, first.fits.misfit))
-    constants, genes = panel.constants, None
+    constants, genes, last = panel.constants, None, amounts
+    misfit = float(np.median(first.fits.misfit[rows]))
     for count in range(constants.rounds):
         level = samples.without(effects @ trends.T)
         genes = fit_genes(
-            alone.profiles, level, amounts, sd, constants.noise_sd * misfit, constants, genes
+            alone.profiles, level, amounts, constants.noise_sd * misfit, constants, genes
         )
         # The prior's mean is about the group's: the less there is, the stronger the prior.
         prior = 1 / (_mean_share(amounts) + constants.trace_share)
@@ -64,6 +64,9 @@ def learn_bias(panel: Panel, alone: Model, first: Screened, rows: Integers) -> B
         amounts, effects = fits.amounts, fits.effects
         if count == 0:  # the rounds themselves would take very long to move in this direction
             amounts = amounts * _learn_factors(panel, genes, level, amounts, misfit)
+        elif 1 < count < constants.rounds - 1:
+            amounts = _with_momentum(amounts, last, constants.momentum)
+        last = fits.amounts
     assert genes is not None
     factors = _learn_factors(panel, genes, samples.without(effects @ trends.T), amounts, misfit)
     # Only the fits alone can tell of a share that all the samples have.
@@ -97,37 +100,43 @@ def fit_genes(
     profiles: Floats,
     samples: Samples,
     amounts: Floats,
-    bias_sd: float,
-    noise_sd: float,
+    sd: float,
     constants: Constants,
     start: GeneFits | None = None,
 ) -> GeneFits:
     """Gauss-Newton steps on each gene's bias and log foreign level.
 
-    The bias has the t distribution of the fits alone as its prior.
+    `sd` is the scale of the bias's prior, a t distribution, and the noise expected beforehand.
     The foreign level may stray farther from its expectation the more the known types differ.
     """
     known, expected = profiles[:, :-1], np.log(profiles[:, -1])
     spread = np.hypot(np.log(known.max(axis=1) / known.min(axis=1)), constants.noise_sd)
     foreign_variance = (constants.foreign_sd * spread) ** 2
-    prior_noise = np.full(len(known), noise_sd**2)
+    prior_noise = np.full(len(known), sd**2)
     genes = start or GeneFits(np.zeros(len(known)), profiles[:, -1], prior_noise)
     is_known, floors = ~np.isnan(samples.values), samples.floors(amounts, constants)
     values, counts = np.nan_to_num(samples.values), is_known.sum(axis=0)
     explained = amounts[:, :-1] @ known.T + floors
     tail = constants.degrees_of_freedom
+    # Errors of the profiles recur in every sample, so many samples tell little more than a few.
+    design_effect = 1 + constants.noise_correlation * (counts - 1).clip(0)
     for _ in range(1 if start else _FIRST_GENE_STEPS):
         foreign = amounts[:, -1:] * genes.foreign
         fitted = explained + foreign
         residuals = np.log((values * np.exp(-genes.bias) + floors) / fitted) * is_known
         slopes = foreign / fitted * is_known
-        bias_ridge = genes.noise * (tail + 1) / (tail * bias_sd**2 + genes.bias**2)
+        # The samples' fits use the same t loss. With any other, its noise would move the levels.
+        weights = (tail + 1) / (tail + residuals**2 / genes.noise) if start else 1.0
+        weights = weights * is_known
+        pulls, weighted_slopes = weights * residuals, weights * slopes
+        bias_ridge = design_effect * genes.noise * (tail + 1) / (tail * sd**2 + genes.bias**2)
         level_ridge = genes.noise / foreign_variance
-        bias_pull = residuals.sum(axis=0) - bias_ridge * genes.bias
-        level_pull = (slopes * residuals).sum(axis=0)
+        bias_pull = pulls.sum(axis=0) - bias_ridge * genes.bias
+        level_pull = (slopes * pulls).sum(axis=0)
         level_pull -= level_ridge * (np.log(genes.foreign) - expected)
-        bias_curve, level_curve = counts + bias_ridge, (slopes**2).sum(axis=0) + level_ridge
-        cross = slopes.sum(axis=0)
+        bias_curve = weights.sum(axis=0) + bias_ridge
+        level_curve = (weighted_slopes * slopes).sum(axis=0) + level_ridge
+        cross = weighted_slopes.sum(axis=0)
         determinant = bias_curve * level_curve - cross**2
         bias_step = (level_curve * bias_pull - cross * level_pull) / determinant
         level_step = (bias_curve * level_pull - cross * bias_pull) / determinant
@@ -141,6 +150,13 @@ def fit_genes(
             (squares + constants.prior_samples * prior_noise) / freedom,
         )
     return genes
+
+
+def _with_momentum(amounts: Floats, last: Floats, momentum: float) -> Floats:
+    """A type's level and its markers' bias offset each other, so each round moves them little."""
+    shares, before = shares_of(amounts[:, :-1]), shares_of(last[:, :-1])
+    ahead = shares_of((shares + momentum * (shares - before)).clip(0))
+    return np.column_stack([ahead * amounts[:, :-1].sum(axis=1, keepdims=True), amounts[:, -1]])
 
 
 def _mean_share(amounts: Floats) -> float:

@@ -11,9 +11,7 @@ from celltally.results.estimates import long_table
 from .estimate import Estimate
 from .model import runs_of, shares_of
 
-_NORMAL_QUANTILE = 1.645
-_OTHER_STUDY = 0.5  # the residual error from which a sample is plainly not of the reference's cells
-_MARGIN = 0.07  # by which the logit scale is widened, so that a bound can reach zero and one
+NORMAL_QUANTILE = 1.645
 
 
 @dataclass(frozen=True)
@@ -37,37 +35,31 @@ def find_intervals(
 ) -> tuple[Intervals, Intervals]:
     """Of the shares of cells, and of RNA. `sizes` is samples by types.
 
-    Errors that genes share leave no trace in a fit, so each is a multiple of the residual error.
+    Errors that genes share leave no trace in a fit, so each variance is a multiple of the residual
+    error.
     """
     constants, misfit = found.panel.constants, found.first.fits.misfit[:, None]
     members = np.vstack([np.eye(sizes.shape[1]), sums])
     rna = np.where(found.answered[:, None], found.amounts[:, :-1], np.nan)
-    size_error = constants.scale_error * np.minimum(misfit / _OTHER_STUDY, 1)
-    of_rna = np.sqrt((constants.scale_error * misfit) ** 2 + found.panel.type_variance)
-    scale_errors = np.hypot(of_rna, size_error), of_rna
+    of_rna = np.broadcast_to(found.panel.type_variance, sizes.shape)
+    scale_variances = of_rna + constants.size_error**2 * misfit, of_rna
     divisors = sizes, np.ones(sizes.shape)
     fractions = [np.minimum(shares_of(rna / divisor) @ members.T, 1) for divisor in divisors]
     variances = np.full((2, *fractions[0].shape), np.nan)
     for rows in runs_of(np.flatnonzero(found.answered), len(found.panel.rows) + members.size):
         of_genes = _covariance(found, rows)
-        for side, (divisor, scale_error) in enumerate(zip(divisors, scale_errors, strict=True)):
+        for side, (divisor, of_types) in enumerate(zip(divisors, scale_variances, strict=True)):
             # How each share answers a change in each type's RNA.
             totals = (rna[rows] / divisor[rows]).sum(axis=1)[:, None, None]
             slopes = (members - fractions[side][rows, :, None]) / divisor[rows, None] / totals
-            of_scale = ((scale_error * rna)[rows, None, :] * slopes) ** 2
+            of_scale = of_types[rows, None] * (rna[rows, None] * slopes) ** 2
             variances[side, rows] = (slopes @ of_genes * slopes + of_scale).sum(axis=2)
-    sds = np.sqrt(variances.clip(0) + (constants.share_error * misfit) ** 2)
-    cells, shares = (Intervals(p, *bounds_of(p, sd)) for p, sd in zip(fractions, sds, strict=True))
+    reaches = NORMAL_QUANTILE * np.sqrt(variances.clip(0) + constants.share_error**2 * misfit)
+    cells, shares = (
+        Intervals(share, (share - reach).clip(0), (share + reach).clip(max=1))
+        for share, reach in zip(fractions, reaches, strict=True)
+    )
     return cells, shares
-
-
-def bounds_of(fraction: Floats, sd: Floats) -> tuple[Floats, Floats]:
-    """Symmetric on a logit scale."""
-    held, rest, span = fraction + _MARGIN, 1 - fraction + _MARGIN, 1 + 2 * _MARGIN
-    odds = np.exp((_NORMAL_QUANTILE * sd * span / (held * rest)).clip(max=50))
-    lower = span * held / (held + rest * odds) - _MARGIN
-    upper = span * held / (held + rest / odds) - _MARGIN
-    return np.clip(lower, 0, fraction), np.clip(upper, fraction, 1)
 
 
 def _covariance(found: Estimate, rows: Integers) -> Floats:
@@ -76,7 +68,7 @@ def _covariance(found: Estimate, rows: Integers) -> Floats:
     start, identity = np.hstack([amounts, first.fits.effects[rows]]), np.eye(amounts.shape[1])
     fits = found.model.fit(first.samples.take(rows), start, max_steps=1, with_information=True)
     information = fits.information.reshape(-1, *identity.shape)
-    error = found.panel.constants.gene_error * first.fits.misfit[rows, None, None].clip(0.01)
+    variance = found.panel.constants.gene_error**2 * first.fits.misfit[rows, None, None].clip(1e-4)
     # No amount can be off by more than the total, which keeps the covariance of twins finite.
     totals = amounts.sum(axis=1)[:, None, None]
-    return np.linalg.inv(information / error**2 + identity / totals**2)[:, :-1, :-1]
+    return np.linalg.inv(information / variance + identity / totals**2)[:, :-1, :-1]

@@ -17,7 +17,6 @@ from .constants import Constants
 from .profiles import Profiles, build_profiles
 from .selection import (
     AMPLE_MARKERS,
-    BEST_MARKERS,
     EXPRESSED,
     choose_even_genes,
     choose_markers,
@@ -26,9 +25,10 @@ from .selection import (
 )
 
 MIN_GENES_PER_TYPE = 6
-MANY_OMITTED = 0.4  # of a type's best markers
+_MANY_OMITTED = 0.4  # of a type's best markers
 MARKING_FOLD = 3
 TRENDS = ("length_slope", "span_slope", "gc_slope", "gc_curvature")
+_DRIVING_GENES = 20
 _GC_STEP = 0.2  # of log GC content: genes differ by about this, as they do by one in log length
 
 
@@ -101,7 +101,7 @@ class Panel:
             "fold": own / np.where(own < ranked[rows, -1], ranked[rows, -1], ranked[rows, -2]),
         }
         ordered = pd.DataFrame(table).iloc[np.lexsort((-weight, types))]
-        return ordered.groupby("cell_type").head(BEST_MARKERS).reset_index(drop=True)
+        return ordered.groupby("cell_type").head(_DRIVING_GENES).reset_index(drop=True)
 
 
 def choose_panel(problem: Problem, constants: Constants) -> Panel:
@@ -135,7 +135,7 @@ def choose_panel(problem: Problem, constants: Constants) -> Panel:
         omitted=omitted,
     )
     _check_counts(problem, panel)
-    if len(silent := reference.cell_types[omitted > MANY_OMITTED]) and as_zeros.any():
+    if len(silent := reference.cell_types[omitted > _MANY_OMITTED]) and as_zeros.any():
         note(
             f"the bulk lacks many of the best markers of {listing(silent)}, and fewer of the other "
             "genes, so they count as not expressed; list any unmeasured ones in `exclude_genes`",

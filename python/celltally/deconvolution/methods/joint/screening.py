@@ -11,7 +11,7 @@ from celltally._utils.threads import workers
 from celltally.deconvolution.problem import Problem
 
 from .model import Model, Samples, runs_of, shares_of
-from .panel import MANY_OMITTED, MIN_GENES_PER_TYPE, Panel
+from .panel import MIN_GENES_PER_TYPE, Panel
 
 _NEARLY_ALL = 0.95
 _UNRELATED = 0.25  # shuffled genes correlate less than this with their fit
@@ -66,16 +66,14 @@ def even_residuals(panel: Panel, first: Screened, rows: Integers) -> Floats:
 
 
 def _is_other_tissue(panel: Panel, fits: _core.SampleFits) -> Flags:
-    """The more of a sample is unexplained, the better the rest must follow its fit.
+    """The more of a sample is in doubt, the better the rest must follow its fit.
 
-    The same is asked of a sample whose main types have many markers that its table leaves out.
+    That is its unexplained RNA, and its types as far as the bulk's table omits their markers.
     """
     shares, least = shares_of(fits.amounts), panel.constants.least_correlation
-    unexplained = shares[:, -1]
-    # Squared, since a type with few measured markers is easily given a small share by mistake.
-    is_unseen = shares[:, :-1] ** 2 @ (panel.omitted - MANY_OMITTED) > 0
-    needed = np.where(is_unseen, least, np.interp(unexplained, [0, least], [_UNRELATED, least]))
-    return (fits.correlation < needed) | (unexplained > _NEARLY_ALL)
+    doubtful = shares @ np.append(panel.omitted, 1)
+    needed = np.interp(doubtful, [0, least], [_UNRELATED, least])
+    return (fits.correlation < needed) | (shares[:, -1] > _NEARLY_ALL)
 
 
 def _lacks_markers(panel: Panel, values: Floats) -> Flags:

@@ -7,8 +7,9 @@ from celltally._utils.arrays import Flags, Floats, Integers
 from .constants import Constants
 from .profiles import Profiles
 
-AMPLE_MARKERS, BEST_MARKERS = 12, 20
+AMPLE_MARKERS = 12
 EXPRESSED = 3e-5
+_TELLING_MARKERS, _CHANCE_SDS = 40, 2
 # These bound the work, and drop genes that would weigh next to nothing.
 _MOST_MARKERS, _FEWEST_EVEN_GENES, _MOST_EVEN_GENES, _LEAST_CONTRAST = 4000, 20, 500, 0.15
 
@@ -44,18 +45,19 @@ def choose_even_genes(profiles: Profiles, is_candidate: Flags, constants: Consta
 def omitted_markers(
     profiles: Profiles, scores: Floats, is_expected: Flags, is_omitted: Flags, constants: Constants
 ) -> Floats:
-    """Per type, the share of its best markers that a table omits, beyond that of the even genes.
+    """Per type, the share of its best markers that a table omits, beyond what the even genes show.
 
     Tables often leave out the genes that no sample expresses, such as an absent type's markers.
     """
     types, n_types = profiles.peak, profiles.mean.shape[1]
     if not (is_expected & is_omitted).any():
         return np.zeros(n_types)
-    best = _best_by_type(types, scores * is_expected, BEST_MARKERS)
-    usual = np.mean(~is_omitted[choose_even_genes(profiles, is_expected, constants)])
-    expected = usual * np.bincount(types[best], minlength=n_types)
-    held = np.bincount(types[best], ~is_omitted[best], n_types)
-    return (1 - (held + 1) / (expected + 1)).clip(0)
+    best = _best_by_type(types, scores * is_expected, _TELLING_MARKERS)
+    counts = np.bincount(types[best], minlength=n_types).clip(1)
+    usual = is_omitted[choose_even_genes(profiles, is_expected, constants)].mean()
+    by_chance = usual + _CHANCE_SDS * np.sqrt(usual * (1 - usual) / counts)
+    excess = np.bincount(types[best], is_omitted[best], n_types) / counts - by_chance
+    return excess.clip(0) / (1 - by_chance).clip(1e-9)
 
 
 def _best_by_type(types: Integers, scores: Floats, count: int) -> Integers:

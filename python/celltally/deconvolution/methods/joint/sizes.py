@@ -1,8 +1,8 @@
 """The cell sizes that turn shares of RNA into shares of cells.
 
-A single-cell protocol captures some types better than others, so counts per cell are one measure
-of size with its own error. A type's profile is a second: a cell has one nucleus whatever its size,
-so the larger it is, the more its metabolic genes outweigh those of nuclear proteins.
+A cell has one nucleus whatever its size, so the larger it is, the more its metabolic genes outweigh
+those of nuclear proteins. In most references the counts per cell rise with that ratio. Where they
+rise too little, the protocol has captured the large cells badly.
 """
 
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from celltally._utils.decisions import note
 from celltally.deconvolution.problem import Problem
 from celltally.genes.catalog import bundled_numbers
 
+from .constants import Constants
 from .estimate import ALONE, Estimate
 from .model import runs_of
 from .panel import Panel
@@ -22,6 +23,7 @@ from .screening import even_residuals
 
 # About a quarter of the two sets. With fewer, chance moves their ratio as far as the types differ.
 _FEWEST_GENES = 1500
+_USUAL_SPREAD = 0.07  # the standard deviation of the log ratio between a reference's types
 _PLAINLY_APART = 1.5  # times the least distance between two protocols
 
 
@@ -38,7 +40,7 @@ class Sizes:
 
     def table(self, cell_types: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(
-            {"cell_type": cell_types, "counted": self.counted, "adjusted": self.adjusted}
+            {"cell_type": cell_types, "counted": self.counted, "size": self.adjusted}
         )
 
 
@@ -47,34 +49,41 @@ def find_sizes(problem: Problem, found: Estimate, *, adjust: bool) -> Sizes:
     reference, constants = problem.reference, found.panel.constants
     is_counted = reference.knows_sizes and reference.cell_sizes is None
     ratios = _log_ratios(problem, found.panel) if adjust and is_counted else None
-    if ratios is None:
+    if ratios is None or not (slope := _missing_slope(ratios, reference.sizes, constants)):
         return Sizes(reference.sizes, reference.sizes, np.zeros(len(problem.samples)))
-    shifts = constants.size_slope * ratios - constants.size_shrinkage * np.log(reference.sizes)
     # Sums of cells from the reference's own protocol share its capture, so there counts are right.
     limits = constants.group_distance * np.array([1, _PLAINLY_APART])
     weight = np.interp(_protocol_distances(found), limits, [0, 1]) * found.answered
     if weight.any():
         note(
-            "adjusted the cell sizes by the types' profiles, as the bulk is from another protocol "
-            "than the reference; see the table `cell_sizes`, and `adjust_sizes`",
+            "adjusted the cell sizes, since the types' profiles tell of larger differences than "
+            "their counts do; the table adjusted_sizes has both, and `adjust_sizes` governs it",
             "adjusted_sizes",
         )
-    return Sizes(reference.sizes, reference.sizes * np.exp(shifts - shifts.mean()), weight)
+    return Sizes(reference.sizes, reference.sizes * np.exp(slope * ratios), weight)
 
 
 def _log_ratios(problem: Problem, panel: Panel) -> Floats | None:
-    """Per type, of its metabolic genes to its nuclear genes, if the reference has enough."""
+    """Of each type's metabolic to its nuclear genes, less their mean; None with too few genes."""
     if problem.verbatim:
         return None
     genes, profiles = problem.reference.moments.genes, panel.profiles
     members = bundled_numbers(genes, ["metabolic", "nuclear"])[profiles.genes] == 1
     if (rows := members.any(axis=1)).sum() < _FEWEST_GENES or not members.any(axis=0).all():
         return None
-    # On a log scale, so that no few genes decide it.
-    metabolic, nuclear = members[rows].T @ np.log1p(
-        profiles.mean[rows] / panel.constants.ample_level
-    )
-    return np.log(metabolic / nuclear)
+    levels = np.log1p(profiles.mean[rows] / panel.constants.ample_level)  # no few genes decide it
+    metabolic, nuclear = np.log(members[rows].T @ levels)
+    return metabolic - nuclear - np.mean(metabolic - nuclear)
+
+
+def _missing_slope(ratios: Floats, counts: Floats, constants: Constants) -> float:
+    """By how much the log counts rise less with the ratios than log sizes do.
+
+    A ridge of one type's worth leaves the counts alone where the ratios hardly differ.
+    """
+    shortfall = constants.size_slope * ratios - np.log(counts)
+    slope = ratios @ shortfall / (ratios @ ratios + _USUAL_SPREAD**2)
+    return float(np.clip(slope, 0, constants.size_slope))
 
 
 def _protocol_distances(found: Estimate) -> Floats:

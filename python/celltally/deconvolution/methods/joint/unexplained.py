@@ -15,11 +15,12 @@ from celltally.genes.catalog import as_symbols
 
 from .estimate import Estimate
 from .excess import LISTED_GENES
-from .intervals import bounds_of
+from .intervals import NORMAL_QUANTILE
 from .model import shares_of
 from .panel import MARKING_FOLD
 
 _PROFILED_SAMPLES = 64
+_MARGIN = 0.07  # by which the logit scale is widened, so that a bound can reach zero and one
 _NOTABLE_SHARE = 0.1  # a cohort with less in every sample shows too little of the foreign profile
 
 
@@ -39,7 +40,7 @@ def find_unexplained(problem: Problem, found: Estimate) -> Unexplained:
     # A small share would be false comfort for a sample that the model does not fit.
     share[~first.accepted & ~(share > constants.largely_unexplained)] = np.nan
     sd = constants.unexplained_error * np.sqrt(first.fits.misfit) * (1 + 4 * share * (1 - share))
-    lower, upper = bounds_of(share, np.where(known >= 0, 0, sd))
+    lower, upper = _bounds_of(share, np.where(known >= 0, 0, sd))
     status = np.select(
         [first.lacks_genes, first.is_other_tissue, share > constants.largely_unexplained],
         [FEW_GENES, POOR_FIT, LARGELY_UNEXPLAINED],
@@ -77,6 +78,15 @@ def warn_of_statuses(
             "largely_unexplained",
             genes=genes,
         )
+
+
+def _bounds_of(fraction: Floats, sd: Floats) -> tuple[Floats, Floats]:
+    """Symmetric on a logit scale."""
+    held, rest, span = fraction + _MARGIN, 1 - fraction + _MARGIN, 1 + 2 * _MARGIN
+    odds = np.exp((NORMAL_QUANTILE * sd * span / (held * rest)).clip(max=50))
+    lower = span * held / (held + rest * odds) - _MARGIN
+    upper = span * held / (held + rest / odds) - _MARGIN
+    return np.clip(lower, 0, fraction), np.clip(upper, fraction, 1)
 
 
 def _leading_genes(tables: dict[str, pd.DataFrame], samples: pd.Index) -> list[str]:
