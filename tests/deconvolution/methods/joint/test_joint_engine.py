@@ -12,7 +12,7 @@ from celltally.deconvolution.methods.joint.cohort import fit_genes
 from celltally.deconvolution.methods.joint.constants import CONSTANTS
 from celltally.deconvolution.methods.joint.model import Model, Samples
 
-NO_FLOOR = replace(CONSTANTS, floor=1e-14, degrees_of_freedom=5)
+NO_FLOOR = replace(CONSTANTS, floor=1e-14, degrees_of_freedom=5, noise_correlation=0)
 
 
 def random_problem(seed, n_samples):

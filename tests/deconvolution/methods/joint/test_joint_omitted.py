@@ -42,18 +42,18 @@ def last_share(bulk, reference, **options):
 
 def test_an_absent_type_stays_absent_when_its_zeros_are_left_out():
     bulk, reference = study(0)
-    filtered = bulk.drop(bulk.index[OWN][6:])
+    filtered = bulk.drop(bulk.index[OWN])
     assert last_share(bulk, reference).max() < 0.02
     result = quietly(filtered, reference, unit="umi")
     assert result.rna_fractions["absent"].max() < 0.02
     assert result.facts("omitted_markers")
-    unmeasured = list(bulk.index[OWN][6:])
+    unmeasured = list(bulk.index[OWN])
     assert last_share(filtered, reference, exclude_genes=unmeasured).min() > 0.1
 
 
 def test_genes_that_an_annotation_may_lack_are_no_evidence():
     bulk, reference = study(0.3, own_have_mrna=False)
-    assert_allclose(last_share(bulk.drop(bulk.index[OWN][6:]), reference), 0.3, atol=0.01)
+    assert_allclose(last_share(bulk.drop(bulk.index[OWN]), reference), 0.3, atol=0.01)
 
 
 @pytest.mark.parametrize("kept", [0.3, 0.6, 0.9])

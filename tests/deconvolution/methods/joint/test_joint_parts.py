@@ -167,6 +167,44 @@ def test_the_cohort_learns_which_genes_are_noisy(world):
     world.assert_needed(bulk, cohort=True, prior_samples=1e6)
 
 
+def test_the_cohort_step_does_not_scatter_the_levels(world):
+    """Samples that are much alike tell little of the levels, so their noise must not move them."""
+    reference, errors = world.reference(), []
+    for _ in range(6):
+        world.shares = world.random.dirichlet(np.full(N_TYPES, 12), 12)
+        bulk = world.mixed(noise=0.15) * world.random.lognormal(0, 0.35, N_GENES)
+        errors.append([world.error(bulk, reference, cohort) for cohort in (False, True)])
+    alone, together = np.mean(errors, axis=0)
+    assert together < 1.1 * alone
+
+
+def test_momentum_lets_shared_genes_correct_a_types_level(world):
+    world.profiles[:30, 1] = world.profiles[60:90, 0] = 3 * world.level[:30, 0]
+    world.shares = world.random.dirichlet(np.full(N_TYPES, 15), 20)
+    bias = world.random.lognormal(0, 0.6, N_GENES)
+    bias[90:120] *= 2  # the second type's own markers
+    bulk = world.mixed(noise=0.03) * bias
+    world.assert_needed(bulk, cohort=True, given={"factor_sd": 1e-6}, momentum=0)
+
+
+def test_a_large_cohort_does_not_trust_errors_of_the_profiles(world):
+    world.profiles[:30, 1] = world.profiles[60:90, 0] = 3 * world.level[:30, 0]
+    world.shares = world.random.dirichlet(np.full(N_TYPES, 3), 400)
+    true = world.profiles.copy()
+    true[np.r_[:30, 60:90], :2] *= [1 / 1.3, 1.3]
+    bulk = world.mixed(true, noise=0.15) * world.random.lognormal(0, 0.1, N_GENES)
+    world.assert_needed(bulk, cohort=True, noise_correlation=0)
+
+
+def test_a_types_many_markers_do_not_outvote_its_relatives_few(world):
+    world.profiles[10:60] = world.level[10:60]
+    world.profiles[300:600, 2:] *= 0.01
+    world.profiles[300:600, 0] *= 0.5
+    bulk = world.mixed()
+    bulk[:, 300:600] *= 2
+    world.assert_needed(bulk, type_weight=1e3)
+
+
 def test_even_genes_undo_an_error_that_a_types_markers_share(world):
     bulk = world.mixed() * world.random.lognormal(0, 0.6, N_GENES)
     bulk[:, MARKS == 0] *= 2

@@ -117,5 +117,5 @@ def test_monocytes_come_nearer_to_their_size_in_sorted_cells(
     table = load_cases(shared, public_reference).result(name).tables["adjusted_sizes"]
     sizes = table.set_index("cell_type")
     ratios = sizes.loc[monocytes] / sizes.loc[t_cells]
-    assert ratios["counted"] < 2
-    assert ratios["counted"] * 1.25 < ratios["size"] < 3.5
+    assert ratios["counted"] < ratios["size"] < 3.5
+    assert 2 - ratios["size"] < (2 - ratios["counted"]) / 2

@@ -59,6 +59,14 @@ def test_a_share_that_the_biases_absorb_still_varies_between_samples():
     assert 0.7 < np.polyfit(purity, found, 1)[0] < 1.3
 
 
+@pytest.mark.parametrize("copies", [4, 12, 30])
+def test_replicates_of_a_few_samples_make_no_foreign_rna(toy, toy_reference, copies):
+    bulk = pd.concat([toy.bulk.add_suffix(f"-{n}") for n in range(copies)], axis=1)
+    result = ct.deconvolve(bulk, toy_reference, unit="tpm")
+    assert result.samples["unexplained"].max() < 0.15
+    assert error(result.fractions, np.tile(toy.truth, (copies, 1))) < 0.025
+
+
 def test_shares_of_all_rna_add_up_and_are_saved(tumours, tmp_path):
     total = tumours.total_rna_fractions
     np.testing.assert_allclose(total.sum(axis=1), 1)

@@ -16,6 +16,7 @@ from .panel import Panel
 from .screening import Screened, even_log_ratios, even_residuals
 
 _STEPS_PER_ROUND, _FIRST_GENE_STEPS, _LONGEST_STEP = 2, 3, 2
+_MOST_SDS = 4
 _NOISE_SDS = np.geomspace(0.01, 0.5, 40)  # of a sample's total: equally likely beforehand
 
 
@@ -195,9 +196,9 @@ def _learn_factors(
     shares = shares_of(amounts)
     # The level of the unexplained RNA is in doubt however well the types fit.
     sd = panel.constants.factor_sd * np.append(np.full(panel.mean.shape[1], misfit**2), 1)
-    return np.exp(
-        sd * _ridge_regression(sd * (shares - shares.mean(axis=0)), excess - excess.mean())
-    )
+    scores = _ridge_regression(sd * (shares - shares.mean(axis=0)), excess - excess.mean())
+    # Replicates of a few samples fit any regression closely, and would overrule the prior.
+    return np.exp(sd * scores.clip(-_MOST_SDS, _MOST_SDS))
 
 
 def _ridge_regression(design: Floats, target: Floats) -> Floats:
