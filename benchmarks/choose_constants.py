@@ -148,6 +148,7 @@ def candidates(names: list[str]) -> list[Constants]:
 
 def _moved(name: str, factor: float) -> float:
     value = float(f"{getattr(CONSTANTS, name) * factor:.2g}")
+    value = min(value, 0.95) if name == "momentum" else value
     return round(value) if Constants.__annotations__[name] is int else value
 
 

@@ -32,7 +32,7 @@ def usual_error(cases, name):
 def test_a_type_with_few_cells_keeps_its_share(cases, n_cells, lowest):
     name, cells, random = "mix_kang-pbmc3k", cases.cells("pbmc3k"), np.random.default_rng(n_cells)
     ratios = []
-    for thin in 3 * ("B", "NK", "CD14 Monocytes"):
+    for thin in 6 * ("B", "NK", "CD14 Monocytes"):
         kept = np.ones(len(cells), bool)
         kept[random.permutation(np.flatnonzero(cells.obs["cell_type"] == thin))[n_cells:]] = False
         fractions = cases.run(name, reference=reference_of(cells[kept])).fractions

@@ -39,7 +39,7 @@ class Constants:
 
     # The statuses.
     outlier_sds: float = 11  # a gene so far above its fit is unexplained, whatever the rest say
-    largely_unexplained: float = 0.41  # under a half, since a missing relative reads low
+    largely_unexplained: float = 0.4  # under a half, since a missing relative reads low
     least_correlation: float = 0.63  # with its fit, of a sample that is mostly unexplained
 
     # The intervals. Each is multiplied by a function of the sample's residual error.
