@@ -9,6 +9,7 @@ from celltally._utils.arrays import Flags, Integers
 from celltally._utils.decisions import note, warn
 from celltally._utils.errors import InputError, listing
 from celltally.data.bulk import Bulk
+from celltally.genes.catalog import species_of
 from celltally.genes.matching import check_overlap, match_genes
 from celltally.io.bulk.reader import read_bulk
 from celltally.io.spots.recognition import refuse_spots
@@ -69,7 +70,9 @@ def prepare(
     problem = Problem(reference, bulk, columns, positions, factors, shared, verbatim, unit, missing)
     if verbatim:
         return problem
-    problem = replace(problem, omitted=np.setdiff1d(np.flatnonzero(allowed), shared, True))
+    if pairs is None and species_of(bulk.genes) == species_of(known):  # else many have no ortholog
+        omitted = np.setdiff1d(np.flatnonzero(allowed), shared, assume_unique=True)
+        problem = replace(problem, omitted=omitted)
     profiles = reference.pooled.mean.T / reference.sizes
     problem = without_nonlinear_samples(without_padding(problem, profiles), profiles, force=force)
     found = find_lengths(problem.bulk, problem.positions, known, lengths)

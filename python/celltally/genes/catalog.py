@@ -111,6 +111,11 @@ def as_symbols(names: Iterable[str]) -> list[str]:
     return list(shown)
 
 
+def species_of(genes: pd.DataFrame) -> str | None:
+    recognized = recognize(Identifiers(genes))
+    return recognized.catalog.species if recognized else None
+
+
 def recognize(genes: Identifiers) -> Recognized | None:
     """The species that knows most of the genes, if one knows a fair share."""
     if (key := id(genes.genes)) not in _recognized:

@@ -28,8 +28,7 @@ from celltally._utils.options import (
 )
 from celltally._utils.threads import using_threads, workers
 from celltally.data.moments import Moments
-from celltally.genes.catalog import recognize
-from celltally.genes.identifiers import Identifiers
+from celltally.genes.catalog import species_of
 from celltally.io.cells.labels import is_no_type
 from celltally.io.r.objects import RObject
 
@@ -196,10 +195,7 @@ class Reference:
     @cached_property
     def species(self) -> str | None:
         """As the cells state it, or else as their genes show it."""
-        if self.moments.species:
-            return self.moments.species
-        recognized = recognize(Identifiers(self.moments.genes))
-        return recognized.catalog.species if recognized else None
+        return self.moments.species or species_of(self.moments.genes)
 
     @property
     def assay(self) -> str | None:

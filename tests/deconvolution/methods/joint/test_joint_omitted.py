@@ -46,9 +46,23 @@ def test_an_absent_type_stays_absent_when_its_zeros_are_left_out():
     assert last_share(bulk, reference).max() < 0.02
     result = quietly(filtered, reference, unit="umi")
     assert result.rna_fractions["absent"].max() < 0.02
-    assert result.facts("omitted_markers")
-    unmeasured = list(bulk.index[OWN])
-    assert last_share(filtered, reference, exclude_genes=unmeasured).min() > 0.1
+    assert any("best markers of 'absent'" in text for text in result.run["warnings"])
+    assert last_share(filtered, reference, genes=filtered.index).min() > 0.1
+
+
+def test_markers_that_were_lost_are_no_evidence_once_the_user_says_so():
+    bulk, reference = study(0.3)
+    kept = bulk.drop(bulk.index[OWN])
+    assert_allclose(last_share(kept, reference, genes=kept.index), 0.3, atol=0.01)
+
+
+def test_markers_without_an_ortholog_are_no_evidence():
+    bulk, reference = study(0.3)
+    human, mouse = load_catalog("human"), load_catalog("mouse")
+    orthologs = mouse.column("symbol").take(human.column("mouse")).to_pylist()
+    names = pd.Series(orthologs, human.column("symbol").to_pylist()).dropna()
+    in_mouse = bulk.drop(bulk.index[OWN]).rename(names.to_dict())
+    assert_allclose(last_share(in_mouse[in_mouse.index.isin(names)], reference), 0.3, atol=0.02)
 
 
 def test_genes_that_an_annotation_may_lack_are_no_evidence():

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from celltally._utils.arrays import Flags, Floats, Integers
-from celltally._utils.decisions import note, warn
+from celltally._utils.decisions import warn
 from celltally._utils.errors import InputError, listing
 from celltally.deconvolution.problem import Problem
 from celltally.genes.catalog import bundled_numbers
@@ -87,10 +87,8 @@ class Panel:
 
     def driving_genes(self, reference: Reference) -> pd.DataFrame:
         """Each type's weightiest markers, with their fold over the highest other type."""
-        mean, ranked = (
-            self.mean[: self.n_markers],
-            self.profiles.ranked[self.rows[: self.n_markers]],
-        )
+        mean = self.mean[: self.n_markers]
+        ranked = self.profiles.ranked[self.rows[: self.n_markers]]
         types, rows = np.nonzero(self.informs.T)
         own = mean[rows, types]
         weight = self.weight[rows] * (own / mean.sum(axis=1)[rows]) ** 2
@@ -135,12 +133,8 @@ def choose_panel(problem: Problem, constants: Constants) -> Panel:
         omitted=omitted,
     )
     _check_counts(problem, panel)
-    if len(silent := reference.cell_types[omitted > _MANY_OMITTED]) and as_zeros.any():
-        note(
-            f"the bulk lacks many of the best markers of {listing(silent)}, and fewer of the other "
-            "genes, so they count as not expressed; list any unmeasured ones in `exclude_genes`",
-            "omitted_markers",
-        )
+    if as_zeros.any():
+        _warn_of_omissions(reference.cell_types[omitted > _MANY_OMITTED])
     return panel
 
 
@@ -163,4 +157,14 @@ def _check_counts(problem: Problem, panel: Panel) -> None:
         warn(
             f"{listing(scant)}: under {AMPLE_MARKERS} informative genes, so the estimate is rough",
             "few_markers",
+        )
+
+
+def _warn_of_omissions(types: pd.Index) -> None:
+    """The values cannot tell a filtered table from one that lost these genes in another way."""
+    if len(types):
+        warn(
+            f"the bulk lacks many of the best markers of {listing(types)}, which count as not "
+            "expressed; if they were dropped for another reason, give the bulk's genes as `genes`",
+            "omitted_markers",
         )

@@ -23,6 +23,7 @@ from .screening import even_residuals
 
 # About a quarter of the two sets. With fewer, chance moves their ratio as far as the types differ.
 _FEWEST_GENES = 1500
+_LOG_FROM = 1e-4  # the share of RNA above which levels are compressed, so no few genes decide
 _USUAL_SPREAD = 0.07  # the standard deviation of the log ratio between a reference's types
 _PLAINLY_APART = 1.5  # times the least distance between two protocols
 
@@ -71,7 +72,7 @@ def _log_ratios(problem: Problem, panel: Panel) -> Floats | None:
     members = bundled_numbers(genes, ["metabolic", "nuclear"])[profiles.genes] == 1
     if (rows := members.any(axis=1)).sum() < _FEWEST_GENES or not members.any(axis=0).all():
         return None
-    levels = np.log1p(profiles.mean[rows] / panel.constants.ample_level)  # no few genes decide it
+    levels = np.log1p(profiles.mean[rows] / _LOG_FROM)
     metabolic, nuclear = np.log(members[rows].T @ levels)
     return metabolic - nuclear - np.mean(metabolic - nuclear)
 
