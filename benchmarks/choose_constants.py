@@ -31,6 +31,7 @@ from celltally.deconvolution.methods.joint.panel import _trends
 from celltally.deconvolution.methods.joint.selection import omitted_markers
 
 STEP, DRAWS_PER_CONSTANT = 1.5, 3
+MOST_MOMENTUM = 0.95  # from one on, the rounds would never settle
 LEAST_GAIN = 0.05  # by which a candidate must beat the present constants to replace them
 PRESENT = "the present constants"
 FIRST, SUITES = ["blood", "lines", "mixed"], ["blood", "lines", "mixed", "tissue", "atlas", "weak"]
@@ -140,7 +141,7 @@ def candidates(names: list[str]) -> list[Constants]:
     each = np.eye(len(names))
     draws = np.random.default_rng(0).uniform(-1, 1, (DRAWS_PER_CONSTANT * len(names), len(names)))
     moved = [
-        {name: _moved(name, STEP**power) for name, power in zip(names, powers, strict=True)}
+        {name: _moved(name, STEP**by) for name, by in zip(names, powers, strict=True) if by}
         for powers in [*each, *-each, *draws]
     ]
     return [CONSTANTS, *(replace(CONSTANTS, **changes) for changes in moved)]
@@ -148,7 +149,7 @@ def candidates(names: list[str]) -> list[Constants]:
 
 def _moved(name: str, factor: float) -> float:
     value = float(f"{getattr(CONSTANTS, name) * factor:.2g}")
-    value = min(value, 0.95) if name == "momentum" else value
+    value = min(value, MOST_MOMENTUM) if name == "momentum" else value
     return round(value) if Constants.__annotations__[name] is int else value
 
 
