@@ -99,6 +99,12 @@ def test_the_unexplained_share_follows_a_type_that_the_reference_lacks(cases):
     assert np.median(list(correlations.values())) > 0.85
 
 
+@pytest.mark.parametrize("reference", ["pbmc3k", "kang"])
+def test_the_globin_of_whole_blood_is_unexplained_by_mononuclear_cells(cases, reference):
+    result = cases.run("newman-newman", reference=cases.reference(reference))
+    assert (result.samples["status"] == "largely unexplained").all()
+
+
 def test_two_cell_lines_mixed(cases):
     name = "holik_polya-lines5"
     assert cases.error(name, cases.result(name).rna_fractions) < 3.5

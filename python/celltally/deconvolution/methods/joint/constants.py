@@ -38,7 +38,7 @@ class Constants:
     size_slope: float = 5.5  # of log size, on the log ratio of metabolic to nuclear genes
 
     # The statuses.
-    outlier_sds: float = 11  # a gene so far above its fit is unexplained, whatever the rest say
+    outlier_sds: float = 10  # a gene so far above its fit is unexplained, whatever the rest say
     largely_unexplained: float = 0.4  # under a half, since a missing relative reads low
     least_correlation: float = 0.63  # with its fit, of a sample that is mostly unexplained
 
