@@ -15,6 +15,6 @@ dependencies:
   - r-withr
   - pandoc
   - qpdf # R CMD check asks for it
-  - python 3.11.*
+  - python 3.14.*
   - pip
-  - rpy2 3.6.4 # the lowest that pyproject.toml declares
+  - rpy2 3.6.7 # the lowest that pyproject.toml declares

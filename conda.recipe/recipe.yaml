@@ -5,16 +5,31 @@ recipe:
   name: celltally
   version: ${{ version }}
 
-# A conda-forge feedstock names a released archive here, by `url` and `sha256`.
-source:
-  path: ..
-
 build:
   number: 0
 
 outputs:
+  # No build of this for Python 3.14 was found on conda-forge, so its makers' wheel is repackaged.
+  - package:
+      name: python-calamine
+      version: "0.12.0"
+    build:
+      script:
+        content: ${{ PYTHON }} -m pip install python-calamine==0.12.0 --no-deps --only-binary=python-calamine
+        env:
+          PIP_NO_INDEX: "false"
+    requirements:
+      host: [python, pip]
+      run: [python]
+    about:
+      summary: Reads Excel workbooks
+      license: MIT
+
   - package:
       name: celltally
+    # A conda-forge feedstock names a released archive here, by `url` and `sha256`.
+    source: &clone
+      path: ..
     build:
       script: ${{ PYTHON }} -m pip install . --no-deps --no-build-isolation
       python:
@@ -30,33 +45,33 @@ outputs:
         - python
         - pip
         - eigen >=3.4
-        - pybind11 >=3
-        - scikit-build-core >=0.11
+        - pybind11 >=3.1
+        - scikit-build-core >=1.1
       run:
         - python
-        - anndata >=0.12.7
-        - charset-normalizer >=3.4
-        - h5py >=3.10
-        - jinja2 >=3.1.2
-        - lazy-loader >=0.4
-        - matplotlib-base >=3.8
-        - natsort >=8
-        - numpy >=1.26
-        - pandas >=2.2
-        - pillow >=10
-        - psutil >=5.9
-        - pyarrow >=16.1
-        - python-calamine >=0.6
-        - python-isal >=1.6
-        - hdf5plugin >=4.4
-        - scipy >=1.15
-        - statsmodels >=0.14
-        - threadpoolctl >=3.2
-        - tqdm >=4.66
-        - xlsxwriter >=3.1
+        - anndata >=0.13
+        - charset-normalizer >=3.5
+        - h5py >=3.16
+        - jinja2 >=3.1.6
+        - lazy-loader >=0.6
+        - matplotlib-base >=3.11
+        - natsort >=8.4
+        - numpy >=2.5
+        - pandas >=3.0
+        - pillow >=12.3
+        - psutil >=7.2
+        - pyarrow >=25
+        - python-calamine >=0.12
+        - python-isal >=1.8
+        - hdf5plugin >=6
+        - scipy >=1.18
+        - statsmodels >=0.14.6
+        - threadpoolctl >=3.7
+        - tqdm >=4.70
+        - xlsxwriter >=3.2.9
         # for `celltally serve`
-        - flask >=3.1
-        - waitress >=3
+        - flask >=3.1.3
+        - waitress >=3.0.2
     tests:
       - python:
           imports: [celltally._core]
@@ -65,6 +80,7 @@ outputs:
 
   - package:
       name: r-celltally
+    source: *clone
     build:
       noarch: generic
       script: R CMD INSTALL r-wrapper

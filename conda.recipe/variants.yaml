@@ -1,5 +1,5 @@
 # For a build from a clone. On conda-forge, its global pins take the place of this file.
-python: ["3.12"]
+python: ["3.14"]
 r_base: ["4.5"]
 c_stdlib:
   - if: linux

@@ -21,7 +21,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - run: python -m pip install cibuildwheel
       - run: python -m cibuildwheel --output-dir dist # its settings are in pyproject.toml
       - uses: actions/upload-artifact@v6

@@ -81,7 +81,7 @@ stop_for_engine <- function(fault) {
 #' Install the engine
 #'
 #' Builds celltally's engine into a Python environment of its own, `r-celltally`, where this
-#' package finds it from then on. It needs Python 3.11 or later and a C++17 compiler. The conda
+#' package finds it from then on. It needs Python 3.14 or later and a C++17 compiler. The conda
 #' package `r-celltally` comes with the engine and does not need this step.
 #'
 #' If reticulate is told to use another Python (by `RETICULATE_PYTHON` or
@@ -103,7 +103,8 @@ install_engine <- function(source, python = NULL) {
   }
   if (is.null(python)) {
     if (!reticulate::virtualenv_exists(engine_environment)) {
-      reticulate::virtualenv_create(engine_environment, version = ">=3.11", packages = FALSE)
+      # Not the newest Python: h5py has no wheel for 3.15.
+      reticulate::virtualenv_create(engine_environment, version = "3.14", packages = FALSE)
     }
     python <- reticulate::virtualenv_python(engine_environment)
   }

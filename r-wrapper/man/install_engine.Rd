@@ -19,7 +19,7 @@ The path of the Python that holds the engine, invisibly.
 }
 \description{
 Builds celltally's engine into a Python environment of its own, \code{r-celltally}, where this
-package finds it from then on. It needs Python 3.11 or later and a C++17 compiler. The conda
+package finds it from then on. It needs Python 3.14 or later and a C++17 compiler. The conda
 package \code{r-celltally} comes with the engine and does not need this step.
 }
 \details{

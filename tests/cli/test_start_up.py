@@ -53,8 +53,7 @@ def test_help_loads_no_library(arguments):
 
 def test_a_run_on_cells_loads_only_what_it_uses(toy):
     toy.cells.write_h5ad("cells.h5ad")
-    # Not scipy.linalg, which older versions of scipy.sparse load themselves.
-    heavy = FOR_OTHER_JOBS | {"scipy.optimize", "scipy.stats"}
+    heavy = FOR_OTHER_JOBS | {"scipy.linalg", "scipy.optimize", "scipy.stats"}
     assert not modules_of(*DECONVOLVE, "cells.h5ad", *LABELS) & heavy
 
 

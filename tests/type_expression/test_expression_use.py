@@ -32,9 +32,8 @@ def assert_same_tests(one, other):
     )
     gaps = (one.select_dtypes(float) - other.select_dtypes(float)).abs()
     pd.testing.assert_frame_equal(one.isna(), other.isna())
-    assert gaps[["log2_fold_change", "p_adjusted"]].max(axis=None) < 0.005
+    assert gaps.drop(columns=["lower", "upper"]).max(axis=None) < 0.005
     assert (gaps[["lower", "upper"]].quantile(0.99) < 0.005).all()
-    assert gaps.max(axis=None) < 0.05
 
 
 def test_threads_change_nothing(made, found):

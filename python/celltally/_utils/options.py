@@ -8,8 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from types import UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from .errors import check_choice, check_kind
 
@@ -27,8 +26,6 @@ Conditions = Annotated[Iterable[str], "COLUMN=VALUE"]  # or a mapping of columns
 BulkUnit = Literal["tpm", "reads", "umi"]
 ReferenceUnit = Literal["umi", "reads"]
 CltsModel = Literal["proportional", "affine"]
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,7 @@ class Option:
 
 def _parts(annotation: Any) -> Iterator[Any]:
     yield annotation
-    if get_origin(annotation) in (Annotated, Union, UnionType, Iterable):
+    if get_origin(annotation) in (Annotated, Union, Iterable):
         for inner in get_args(annotation):
             yield from _parts(inner)
 
@@ -86,7 +83,9 @@ def check_options(options: Mapping[str, Option], given: Mapping[str, Any]) -> No
                 check_choice(name, value, option.choices)
 
 
-def passes_on(sections: Mapping[str, Mapping[str, Option]]) -> Callable[[Function], Function]:
+def passes_on[Function: Callable[..., Any]](
+    sections: Mapping[str, Mapping[str, Option]],
+) -> Callable[[Function], Function]:
     """Show in `help()`, under their headings, the options that a function takes as `**options`."""
 
     def show(function: Any) -> Any:

@@ -16,11 +16,7 @@ _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 def thread_count() -> int:
     """The threads that the current call may use: by default the cores the process is allowed."""
-    if chosen := _threads.get():
-        return chosen
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return _threads.get() or os.process_cpu_count() or 1
 
 
 @contextmanager

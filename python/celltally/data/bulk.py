@@ -22,6 +22,6 @@ class Bulk:
     lengths: Floats | None = None  # the file's own, per gene; NaN where it gives none
     unit: str | None = None  # "tpm", "reads" or "umi", where the format settles it
 
-    def take_rows(self, rows: slice | Integers) -> "Bulk":
+    def take_rows(self, rows: slice | Integers) -> Bulk:
         lengths = None if self.lengths is None else self.lengths[rows]
         return replace(self, values=self.values[rows], genes=self.genes.iloc[rows], lengths=lengths)

@@ -60,7 +60,7 @@ def reading(name: str) -> Iterator[None]:
     """Turn whatever a parser raises on a broken file into an error that names the file."""
     try:
         yield
-    except (InputError, MemoryError, ImportError, PermissionError, Warning):
+    except InputError, MemoryError, ImportError, PermissionError, Warning:
         raise
     except BlockingIOError as error:
         raise InputError(f"{name} is being written by another program; close it there") from error

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from .cells import Block
 BLOCK_VALUES = 2**23
 # Blocks of a matrix in memory are views. They only keep progress and Ctrl-C prompt.
 VIEWS_PER_BLOCK = 16
-
-_Part = TypeVar("_Part")
 
 
 @dataclass(frozen=True)
@@ -77,14 +75,14 @@ def reading_only(matrix: Matrix, wanted: Flags) -> Matrix:
     return replace(matrix, blocks=blocks, spans=spans)
 
 
-def read_ahead(blocks: Iterator[_Part]) -> Iterator[_Part]:
+def read_ahead[Part](blocks: Iterator[Part]) -> Iterator[Part]:
     """The same blocks, each made on another thread while the caller works on the one before."""
     if thread_count() == 1:
         yield from blocks
         return
     context = copy_context()
 
-    def fetch() -> _Part | None:
+    def fetch() -> Part | None:
         return context.run(lambda: next(blocks, None))
 
     with ThreadPoolExecutor(1) as reader:

@@ -81,7 +81,7 @@ class Moments:
         """One value per group, summed within each type."""
         return np.bincount(self.type_codes, values).astype(float)
 
-    def take(self, kept: Flags) -> "Moments":
+    def take(self, kept: Flags) -> Moments:
         """Only some of the groups."""
         if kept.all():
             return self
@@ -93,7 +93,7 @@ class Moments:
             measured=None if self.measured is None else self.measured[kept],
         )
 
-    def relabel(self, new_types: dict[str, str], dropped: Collection[str] = ()) -> "Moments":
+    def relabel(self, new_types: dict[str, str], dropped: Collection[str] = ()) -> Moments:
         """Drop and rename types, pooling a sample's groups that come to share a name."""
         kept = ~self.groups["cell_type"].isin(dropped).to_numpy()
         if not new_types:

@@ -41,7 +41,7 @@ class Signature:
             self.table().to_csv(draft, sep="\t", index_label="")
 
     @classmethod
-    def load(cls, source: PathLike | pd.DataFrame) -> "Signature":
+    def load(cls, source: PathLike | pd.DataFrame) -> Signature:
         """Read a table in the original program's layout."""
         table = numeric(read_table(source, what="the signature"), what="the signature")
         table.index = table.index.astype(str)

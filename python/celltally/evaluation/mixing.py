@@ -50,7 +50,7 @@ class Mixtures:
     @classmethod
     def drawn(
         cls, pool: Pool, donors: Any, shares: Floats, n_cells: int, random: np.random.Generator
-    ) -> "Mixtures":
+    ) -> Mixtures:
         """Each mixture takes `n_cells` from its donor, with replacement, at its row of shares."""
         moments, numbers = pool.moments, _whole_cells(shares, n_cells)
         donor_codes = moments.samples.get_indexer(donors)
@@ -62,14 +62,14 @@ class Mixtures:
         return cls._listed(pool, len(shares), rows, columns)
 
     @classmethod
-    def whole(cls, pool: Pool, groups_of_mixture: Iterable[Iterable[int]]) -> "Mixtures":
+    def whole(cls, pool: Pool, groups_of_mixture: Iterable[Iterable[int]]) -> Mixtures:
         """Each mixture takes every cell of its groups once."""
         columns = [np.concatenate([pool.members[g] for g in own]) for own in groups_of_mixture]
         rows = [np.full(len(cells), row) for row, cells in enumerate(columns)]
         return cls._listed(pool, len(columns), rows, columns)
 
     @classmethod
-    def _listed(cls, pool: Pool, count: int, rows: list[Any], columns: list[Any]) -> "Mixtures":
+    def _listed(cls, pool: Pool, count: int, rows: list[Any], columns: list[Any]) -> Mixtures:
         places = np.concatenate(rows, dtype=np.int32), np.concatenate(columns, dtype=np.int32)
         shape = count, len(pool.totals)
         return cls(pool, sparse.csc_array((np.ones(len(places[0])), places), shape))

@@ -77,7 +77,7 @@ class Recognized:
         """Present symbols, which also link a retired Ensembl identifier to its successor."""
         return self.column("symbol")
 
-    def orthologs(self, catalog: Catalog) -> "Recognized":
+    def orthologs(self, catalog: Catalog) -> Recognized:
         """The genes' one-to-one orthologs in another species."""
         rows = self.column(catalog.species).fill_null(-1).to_numpy().astype(np.int64)
         return Recognized(catalog, rows)

@@ -91,7 +91,7 @@ class Reference:
         verbatim: bool = False,
         client: Annotated[Any, "ADDRESS"] = None,
         threads: int | None = None,
-    ) -> "Reference":
+    ) -> Reference:
         """Read labelled single cells, once and in blocks.
 
         Args:
@@ -137,7 +137,7 @@ class Reference:
         unit: ReferenceUnit | None = None,
         cell_sizes: Table = None,
         threads: int | None = None,
-    ) -> "Reference":
+    ) -> Reference:
         """Use bulk profiles of sorted cells. Without `cell_sizes` they give RNA fractions only.
 
         Args:
@@ -160,7 +160,7 @@ class Reference:
         return built
 
     @classmethod
-    def load(cls, path: PathLike) -> "Reference":
+    def load(cls, path: PathLike) -> Reference:
         """Open a reference that `save` wrote."""
         from .file import read_reference
 
@@ -253,7 +253,7 @@ class Reference:
         merge_types: TypeGroups | None = None,
         auto_merge: bool = False,
         cell_sizes: Table = None,
-    ) -> "Reference":
+    ) -> Reference:
         """A reference without some types, with some pooled under a new name, or with new sizes.
 
         Args:
@@ -292,14 +292,14 @@ class Reference:
             cell_sizes = pooled_sizes(self.cell_sizes, self.moments, new_names, dropped)
         return self.with_moments(self.moments.relabel(new_names, dropped), cell_sizes)
 
-    def _with_proposed_merges(self) -> "Reference":
+    def _with_proposed_merges(self) -> Reference:
         if not (merges := self.proposed_merges()):
             return self
         merged = self.revised(merge_types=merges)
         note(f"pooled weak types as {listing(merges, 30)}", "auto_merge", merges=merges)
         return merged
 
-    def with_moments(self, moments: Moments, cell_sizes: Any = None) -> "Reference":
+    def with_moments(self, moments: Moments, cell_sizes: Any = None) -> Reference:
         """A reference with this one's settings on other moments, as when a donor is left out."""
         has_baseline = self.settings.baseline in moments.samples
         return Reference(
@@ -329,7 +329,7 @@ class Reference:
                 f"the reference has only the type {listing(self.cell_types)}; it needs two or more"
             )
 
-    def _without_discordant_samples(self, min_correlation: float) -> "Reference":
+    def _without_discordant_samples(self, min_correlation: float) -> Reference:
         check_kind("min_correlation", min_correlation, float)
         if not -1 <= min_correlation <= 1:
             raise InputError(f"`min_correlation` must be from -1 to 1, not {min_correlation}")

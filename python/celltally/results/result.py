@@ -114,7 +114,7 @@ class Result:
         return tables
 
     @classmethod
-    def load(cls, folder: PathLike) -> "Result":
+    def load(cls, folder: PathLike) -> Result:
         """Open a folder that `save` or the command line wrote."""
         tables, run = read_tables(folder)
         if "rna_fractions" not in tables:

@@ -33,7 +33,7 @@ class Inputs:
         found: Flags = ~np.isnan(self.prior[:, 0])
         return found
 
-    def of_samples(self, kept: Flags) -> "Inputs":
+    def of_samples(self, kept: Flags) -> Inputs:
         return replace(self, counts=self.counts[:, kept], fractions=self.fractions[kept])
 
     def start(self, design: Floats) -> Model:

@@ -40,12 +40,12 @@ class Model:
     def to_engine(self) -> _core.GeneModel:
         return _core.GeneModel(**vars(self))
 
-    def take(self, genes: Integers) -> "Model":
+    def take(self, genes: Integers) -> Model:
         return replace(self, **{name: getattr(self, name)[genes] for name in _BY_GENE})
 
     def fitted(
         self, steps: int = 8, *, for_cohort: bool = False
-    ) -> tuple["Model", _core.GeneEstimates]:
+    ) -> tuple[Model, _core.GeneEstimates]:
         """The model after at most so many steps for each gene, and what else the fit found."""
         fits = _core.fit_type_levels(self.to_engine(), steps, for_cohort, workers())
         return replace(self, levels=fits.levels, effects=fits.effects, variance=fits.variance), fits

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
 import pandas as pd
 
 from celltally._utils.arrays import PathLike
@@ -106,7 +107,7 @@ class Expression(Outcome):
         values = {
             name: pd.DataFrame(saved.layers[key], samples, genes) for name, key in layers.items()
         }
-        statistics = {name: saved.varm[name].to_numpy() for name in _STATISTICS}
+        statistics = {name: np.asarray(saved.varm[name]) for name in _STATISTICS}
         means = by_gene_and_type(genes, pd.Index(list(layers)), **statistics)
         differential, unassigned = (result.tables.pop(name, None) for name in _TESTS)
         return cls(result.run, differential, unassigned, means, values, result)

@@ -78,7 +78,7 @@ class Worker:
                         raise InputError(text)
                     case "answer", answer:
                         return answer
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             self._end()
             raise InputError(f"the work was cut short; most likely {_OUT_OF_MEMORY}") from None
         self._end()

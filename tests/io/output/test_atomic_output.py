@@ -130,7 +130,6 @@ def test_a_file_that_cannot_be_moved_brings_the_earlier_run_back(tmp_path, monke
         return rename(source, destination)
 
     monkeypatch.setattr(sys, "platform", "win32")
-    monkeypatch.setattr(Path, "is_mount", None)  # Python 3.11 has none there
     monkeypatch.setattr(Path, "rename", locked)
     with pytest.raises(PermissionError):
         write(tmp_path, "a.tsv", "b.tsv", text="second")

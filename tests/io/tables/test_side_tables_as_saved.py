@@ -31,7 +31,7 @@ def saved(tmp_path):
 
 def with_thousands_points(header, row):
     amounts = (f"{amount:,}".replace(",", ".") for amount in AMOUNTS)
-    return "\n".join([header, *map(row.format, NAMES, amounts)]) + "\n"
+    return "\n".join([header, *map(row.format, NAMES, amounts, strict=True)]) + "\n"
 
 
 def test_points_that_mark_thousands(saved):

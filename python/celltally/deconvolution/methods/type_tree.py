@@ -22,9 +22,9 @@ class Node:
     """A cell type, or a named group of nodes."""
 
     name: str
-    children: tuple["Node", ...] = ()
+    children: tuple[Node, ...] = ()
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         yield self
         for child in self.children:
             yield from child.walk()

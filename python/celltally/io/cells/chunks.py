@@ -7,9 +7,6 @@ from typing import Any, cast
 
 import h5py
 import numpy as np
-
-# HDF5 crashes if two threads enter it, and before 3.16 h5py does not lock its direct chunk calls.
-from h5py._objects import phil as hdf5_lock
 from isal import isal_zlib
 
 from celltally._utils.threads import thread_count
@@ -68,8 +65,7 @@ def write_compressed(parent: h5py.Group, key: str, values: Any, dtype: Any) -> h
     starts = range(0, len(values), rows)
     with ThreadPoolExecutor(thread_count()) as pool:
         for start, packed in zip(starts, pool.map(deflate, starts), strict=True):
-            with hdf5_lock:
-                array.id.write_direct_chunk((start, 0), packed)
+            array.id.write_direct_chunk((start, 0), packed)
     return array
 
 
@@ -88,9 +84,8 @@ def _inflate_rows(
     def inflate(corners: list[tuple[int, ...]]) -> bool:
         for corner in corners:
             try:
-                with hdf5_lock:
-                    skipped_filters, packed = read_chunk(corner)
-            except (RuntimeError, OSError, MemoryError):  # HDF5 stores no chunk of fill values
+                skipped_filters, packed = read_chunk(corner)
+            except RuntimeError, OSError, MemoryError:  # HDF5 stores no chunk of fill values
                 return False
             if skipped_filters:
                 return False

@@ -173,7 +173,7 @@ def command_of(folder: PathLike) -> str | None:
     try:
         manifest = json.loads((located(folder) / MANIFEST).read_bytes())
         return str(manifest.get("command", _UNSTATED_COMMAND))
-    except (OSError, ValueError, AttributeError):
+    except OSError, ValueError, AttributeError:
         return None
 
 

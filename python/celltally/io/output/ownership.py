@@ -29,7 +29,7 @@ def own_files(folder: Path) -> set[str]:
         own.add(REPORT)
     try:
         moved = json.loads((folder / JOURNAL).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return own
     return own | {JOURNAL} | {f.name for f in _files(folder) if _identity(f) in moved}
 
@@ -50,7 +50,7 @@ def later_views(folder: Path, own: set[str]) -> list[str]:
 def _listed(folder: Path) -> set[str]:
     try:
         claimed = {MANIFEST, *json.loads((folder / MANIFEST).read_bytes())["files"]}
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return set()
     return {file.name for file in _files(folder)} & claimed
 

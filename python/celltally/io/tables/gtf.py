@@ -29,7 +29,7 @@ def read_transcripts(path: Any) -> pd.DataFrame:
         while lines := text.readlines(_BLOCK_CHARACTERS):
             try:
                 parts.append(_exons([line for line in lines if "\texon\t" in line]))
-            except (pa.ArrowInvalid, IndexError):
+            except pa.ArrowInvalid, IndexError:
                 raise InputError(f"{path} has an exon line without a GTF's nine fields") from None
     exons = pa.concat_tables([_exons([]), *parts])
     summed = exons.group_by(list(_ATTRIBUTES), use_threads=False).aggregate([("length", "sum")])

@@ -1,9 +1,10 @@
 """A matrix of any size in a text file or workbook, read a block of rows at a time."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from .numbers import NumberReader, holds_numbers, looks_numeric
 from .truncation import check_unended_line
 
 _BLOCK_CHARACTERS = 1 << 22
-_stripped = np.frompyfunc(str.strip, 1, 1)
+_stripped: Callable[[Any], Any] = np.frompyfunc(str.strip, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,7 @@ def _open_gct(file: TableFile) -> TextMatrix:
     try:
         _, n_samples, *extra = (int(size) for size in file.head[1] if size)
         header = file.head[2][: max(at for at, name in enumerate(file.head[2]) if name) + 1]
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise InputError(f"{file.path} opens as a GCT file, but has no sizes and header") from None
     if not 0 < n_samples < len(header):
         raise InputError(f"{file.path} promises {n_samples:,} samples, but its header lacks them")

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import warnings
 import zipfile
 from pathlib import Path
 
@@ -32,10 +31,10 @@ def sheet_as_text(path: Path) -> str:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        # Newer versions ask for an option on merged cells, which older ones do not have.
-        quiet = warnings.catch_warnings(action="ignore", category=DeprecationWarning)
-        with quiet, path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheets = [
+                book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+            ]
     except (CalamineError, OSError) as error:
         raise InputError(f"cannot read the workbook {path}: {error}") from None
     sheet = max(sheets, key=lambda sheet: sheet.height)

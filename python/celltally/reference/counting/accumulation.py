@@ -34,7 +34,7 @@ class Tally:
     totals: Floats
 
     @classmethod
-    def empty(cls, n_cells: int, n_groups: int, n_genes: int) -> "Tally":
+    def empty(cls, n_cells: int, n_groups: int, n_genes: int) -> Tally:
         shape = (n_groups, n_genes)
         return cls(np.zeros(shape), np.zeros(shape), np.zeros(n_cells))
 

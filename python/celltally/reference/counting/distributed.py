@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,6 @@ _USUAL_MMAP_BYTES, _KEPT_BYTES = 2**17, 2**24
 _Share = tuple[Integers, Tally]
 # A task's cells, its genes, and its blocks, which count from its first cell and gene.
 _Part = tuple[slice, slice, Callable[[], Iterator[Block]]]
-_Result = TypeVar("_Result")
 
 
 def current_client() -> Any:
@@ -79,9 +78,7 @@ def thread_total(client: Any) -> int:
     return max(sum(client.nthreads().values()), 1)
 
 
-def summarize_on_workers(
-    client: Any, jobs: Iterable[Callable[[], Moments]]
-) -> Generator[Moments, None, None]:
+def summarize_on_workers(client: Any, jobs: Iterable[Callable[[], Moments]]) -> Generator[Moments]:
     """Each job's moments, in order, with its decisions repeated here."""
     for moments, record in _in_order(client, (partial(_recorded, job) for job in jobs)):
         for decision in record.entries:
@@ -90,7 +87,7 @@ def summarize_on_workers(
         del moments
 
 
-def _in_order(client: Any, jobs: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:
+def _in_order[Answer](client: Any, jobs: Iterable[Callable[[], Answer]]) -> Iterator[Answer]:
     """Each job's result. Few wait at a time, so memory stays bounded."""
     submitted = (client.submit(job, pure=False) for job in jobs)
     running: deque[Any] = deque()

@@ -34,7 +34,7 @@ class Pool:
     @classmethod
     def count(
         cls, cells: Cells, make_tally: MakeTally = tally_here, *, allow_empty: bool = False
-    ) -> "Pool":
+    ) -> Pool:
         """Sum the cells. Where the sums show a fault that can be mended, mend it and sum again."""
         moments, totals, groups = accumulate(cells, make_tally)
         if moments.groups.empty:
@@ -58,7 +58,7 @@ class Pool:
         moments = replace(moments, variable_genes_only=cells.variable_genes_only, **about)
         return cls(cells, moments, totals, groups)
 
-    def regrouped(self, moments: Moments, dropped: list[str], merged: Mapping[str, Any]) -> "Pool":
+    def regrouped(self, moments: Moments, dropped: list[str], merged: Mapping[str, Any]) -> Pool:
         """The same cells under moments in which types were dropped and merged as given."""
         new_names = {old: str(new) for new, own in merged.items() for old in as_names(own)}
         before, keys = self.moments.groups, ["sample", "cell_type"]

@@ -23,10 +23,10 @@ class Samples:
     limits: Floats  # half of one read's worth in a shallow sample, else zero
     unexplained: Floats  # the share of unexplained RNA, where the user gives it
 
-    def take(self, rows: Integers | slice) -> "Samples":
+    def take(self, rows: Integers | slice) -> Samples:
         return Samples(self.values[rows], self.limits[rows], self.unexplained[rows])
 
-    def without(self, shifts: Floats) -> "Samples":
+    def without(self, shifts: Floats) -> Samples:
         """With `shifts` taken from the logarithms of the values."""
         return Samples(self.values * np.exp(-shifts), self.limits, self.unexplained)
 
