@@ -18,6 +18,8 @@ outputs:
         content: ${{ PYTHON }} -m pip install python-calamine==0.12.0 --no-deps --only-binary=python-calamine
         env:
           PIP_NO_INDEX: "false"
+      dynamic_linking:
+        binary_relocation: false
     requirements:
       host: [python, pip]
       run: [python]
@@ -28,7 +30,7 @@ outputs:
   - package:
       name: celltally
     # A conda-forge feedstock names a released archive here, by `url` and `sha256`.
-    source: &clone
+    source:
       path: ..
     build:
       script: ${{ PYTHON }} -m pip install . --no-deps --no-build-isolation
@@ -80,7 +82,8 @@ outputs:
 
   - package:
       name: r-celltally
-    source: *clone
+    source:
+      path: ..
     build:
       noarch: generic
       script: R CMD INSTALL r-wrapper

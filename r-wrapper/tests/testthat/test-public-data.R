@@ -20,8 +20,14 @@ for method in ('joint', 'redeconv', 'music', 'nnls'):
 
   adata <- reticulate::import("anndata", convert = FALSE)$read_h5ad(file)
   counts <- reticulate::py_to_r(adata$X$T$astype("float64")$tocsc()$sorted_indices())
-  labels <- reticulate::py_to_r(adata$obs)
-  dimnames(counts) <- list(reticulate::py_to_r(adata$var_names$to_list()), rownames(labels))
+  # reticulate cannot convert the text of pandas 3, so the labels go through lists.
+  as_text <- function(values) unlist(reticulate::py_to_r(values$to_list()))
+  as_factor <- function(column) factor(as_text(column), as_text(column$cat$categories))
+  labels <- data.frame(
+    cell_type = as_factor(adata$obs$cell_type), sample = as_factor(adata$obs$get("sample")),
+    row.names = as_text(adata$obs_names)
+  )
+  dimnames(counts) <- list(as_text(adata$var_names), rownames(labels))
   seurat <- suppressWarnings(SeuratObject::CreateSeuratObject(counts, meta.data = labels))
   sce <- SingleCellExperiment::SingleCellExperiment(list(counts = counts), colData = labels)
   bulk <- utils::read.delim(bulk_file, check.names = FALSE)
