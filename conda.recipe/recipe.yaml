@@ -79,6 +79,8 @@ outputs:
           imports: [celltally._core]
           pip_check: true
       - script: celltally demo --out demo
+    about:
+      license_file: LICENSE
 
   - package:
       name: r-celltally
@@ -103,8 +105,9 @@ outputs:
         - r-rlang >=1.0
     tests:
       - script: Rscript -e "library(celltally); stopifnot(has_engine()); example(deconvolve)"
+    about:
+      license_file: LICENSE
 
 about:
   summary: Cell type fractions in bulk RNA-seq, from a labelled single-cell reference
   license: MIT
-  license_file: LICENSE
