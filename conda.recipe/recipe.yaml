@@ -62,7 +62,7 @@ outputs:
         - pandas >=3.0
         - pillow >=12.3
         - psutil >=7.2
-        - pyarrow >=25
+        - pyarrow >=24
         - python-calamine >=0.12
         - python-isal >=1.8
         - hdf5plugin >=6
