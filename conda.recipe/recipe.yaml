@@ -77,7 +77,7 @@ outputs:
     tests:
       - python:
           imports: [celltally._core]
-          pip_check: true
+          pip_check: false # conda-forge's python-isal 1.8 tells pip that its version is 0.0.0
       - script: celltally demo --out demo
     about:
       license_file: LICENSE
