@@ -67,9 +67,7 @@ def shell() -> Iterator[Row]:
 def redeconv() -> Iterator[Row]:
     # ReDeconv pins libraries that have no wheels for recent Pythons.
     libraries = ["numpy<2", "pandas<3", "scipy", "matplotlib", "seaborn"]
-    python = inputs.rival_python(
-        "redeconv", ["--no-deps", "redeconv==1.2.1"], libraries, python="3.12"
-    )
+    python = inputs.rival_python("redeconv", ["--no-deps", "redeconv==1.2.1"], libraries)
     matrix, meta, bulk = inputs.redeconv_text_files()
     flags = ("--cell-labels", meta, "--method", "redeconv", "--verbatim", *OUT)
     yield Row(

@@ -41,13 +41,13 @@ def kept(name: str, make: Callable[[Path], object]) -> Path:
     return path
 
 
-def rival_python(name: str, *installs: list[str], python: str = "3.14") -> Path:
-    """The interpreter of an environment that holds one rival."""
+def rival_python(name: str, *installs: list[str]) -> Path:
+    """The interpreter of an environment that holds one rival. Some pin NumPy 1, so need 3.12."""
     folder = SCRATCH / name
     if not (folder / "ready").exists():
         shutil.rmtree(folder, ignore_errors=True)
         create = ["micromamba", "create", "--quiet", "--yes", "--channel", "conda-forge"]
-        subprocess.run([*create, "--prefix", folder, f"python={python}", "pip"], check=True)
+        subprocess.run([*create, "--prefix", folder, "python=3.12", "pip"], check=True)
         for arguments in installs:
             subprocess.run([folder / "bin/pip", "install", "--quiet", *arguments], check=True)
         (folder / "ready").touch()
