@@ -12,6 +12,7 @@ import pyarrow as pa
 from celltally._utils.arrays import Integers
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
+from celltally._utils.names import are_among
 
 from .catalog import recognize
 from .genomes import Genome, genomes
@@ -184,7 +185,9 @@ def _fits(genes: pd.DataFrame, columns: list[pd.Index]) -> Iterator[_Fit]:
     for number, column in enumerate(columns):
         rows, names = column.where(column != "").factorize()
         found = _Matching(genes, pd.DataFrame(index=names)).positions
-        yield _Fit(number, rows, found, (found >= 0).sum() + 0.5 * genes.index.isin(names).sum())
+        yield _Fit(
+            number, rows, found, (found >= 0).sum() + 0.5 * are_among(genes.index, names).sum()
+        )
 
 
 def _match_orthologs(query: pd.DataFrame, target: pd.DataFrame, table: pd.DataFrame) -> Integers:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
+from celltally._utils.names import are_among
 from celltally.io.output.atomic import located
 from celltally.io.tables.numbers import holds_numbers
 from celltally.io.tables.side_tables import numeric, read_table
@@ -79,15 +80,15 @@ def read_by_sample(source: Any, samples: pd.Index, *, what: str) -> pd.DataFrame
     The samples may be named in any column, or in the header.
     """
     table = _keyed_by(read_table(as_table(source, samples), what=what), samples, what)
-    table = table[table.index.isin(samples)]
+    table = table[are_among(table.index, samples)]
     refuse_repeats(table.index, "sample", what)
     return table.reindex(samples)
 
 
 def _keyed_by(table: pd.DataFrame, samples: pd.Index, what: str) -> pd.DataFrame:
     keys = [table.index, *(pd.Index(column) for _, column in table.items())]
-    found = np.array([samples.isin(key).sum() for key in keys])
-    if samples.isin(table.columns).sum() > found.max():
+    found = np.array([are_among(samples, key).sum() for key in keys])
+    if are_among(samples, table.columns).sum() > found.max():
         return table.T
     if not found.any():
         raise InputError(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
+from celltally._utils.names import are_among
 from celltally.io.tables.side_tables import as_text
 
 
@@ -44,9 +45,12 @@ def _read_obs(path: Path) -> pd.DataFrame:
 def _by_sample(obs: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     """If the rows are cells, one of each sample, with the columns on which its cells agree."""
     keys = {name: column for name, column in obs.items() if column.dtype.kind not in "fb"}
-    found = {name: samples.isin(as_text(key.drop_duplicates())).sum() for name, key in keys.items()}
+    found = {
+        name: are_among(samples, as_text(key.drop_duplicates())).sum() for name, key in keys.items()
+    }
     best = max(found, key=lambda name: (found[name], keys[name].is_unique), default=None)
-    if best is None or keys[best].is_unique or found[best] < max(samples.isin(obs.index).sum(), 1):
+    in_index = int(are_among(samples, obs.index).sum())
+    if best is None or keys[best].is_unique or found[best] < max(in_index, 1):
         return obs
     cells = obs[keys[best].notna()]
     varies = cells.groupby(cells[best].to_numpy(), sort=False).nunique(dropna=False).gt(1).any()

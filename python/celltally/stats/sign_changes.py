@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from celltally._utils.errors import InputError, listing
+from celltally._utils.names import are_among
 from celltally.io.tables.side_tables import numeric, read_table
 from celltally.results.estimates import refuse_repeats
 
@@ -38,7 +39,7 @@ def compare_normalizations(
     """
     check_cutoffs(min_log2_fold, max_p)
     first, second = _read(clts, "the CLTS table"), _read(cp10k, "the CP10K table")
-    if not first.index.isin(second.index).any():
+    if not are_among(first.index, second.index).any():
         raise InputError(
             f"the tables share no gene: {listing(first.index, 3)} and {listing(second.index, 3)}"
         )

@@ -11,6 +11,7 @@ from celltally._utils.arrays import Floats
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
 from celltally._utils.limits import check_count, check_memory
+from celltally._utils.names import are_among
 from celltally._utils.progress import progress
 from celltally.data.bulk import Bulk
 from celltally.io.tables.annotation import plain_name, without_row_numbers
@@ -141,7 +142,9 @@ def _on_all_genes(parts: list[Bulk]) -> tuple[pd.DataFrame, list[Bulk]]:
     aligned = []
     for part in parts:
         table = pd.DataFrame(part.values, part.genes.index).groupby(level=0).sum(min_count=1)
-        if 2 * table.index.isin(parts[0].genes.index).sum() < min(len(table), len(parts[0].genes)):
+        if 2 * are_among(table.index, parts[0].genes.index).sum() < min(
+            len(table), len(parts[0].genes)
+        ):
             raise InputError(
                 f"{part.name} and {parts[0].name} list different genes, {listing(table.index, 3)} "
                 f"and {listing(parts[0].genes.index, 3)}; give files from one annotation"

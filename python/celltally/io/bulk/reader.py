@@ -13,6 +13,7 @@ import pandas as pd
 from celltally._utils.decisions import note, recording
 from celltally._utils.errors import InputError, listing
 from celltally._utils.limits import check_count
+from celltally._utils.names import are_among
 from celltally.data.bulk import Bulk
 from celltally.genes.matching import match_genes
 from celltally.io.r.objects import is_r_source, read_r_bulk
@@ -112,7 +113,7 @@ def _read_h5ad(path: Path) -> Bulk:
 
 
 def _has_samples_in_rows(table: Bulk, known_genes: pd.DataFrame) -> bool:
-    if table.genes.index.isin(known_genes.index).sum() >= len(table.samples) / 2:
+    if are_among(table.genes.index, known_genes.index).sum() >= len(table.samples) / 2:
         return False
     with recording(silent=True):
         across, down = (

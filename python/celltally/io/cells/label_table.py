@@ -13,6 +13,7 @@ from celltally._utils.arrays import Integers
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
 from celltally._utils.missing import IN_LABEL_FILES
+from celltally._utils.names import are_among
 from celltally.data.dataset import Dataset
 from celltally.io.tables.side_tables import read_table
 
@@ -53,7 +54,7 @@ def names_in_common(labels: LabelTable, names: pd.Index) -> tuple[int, int]:
         for place, (_, column) in enumerate(labels.table.items()):
             if place == 0 or column.dtype.kind == "O":
                 own = _spelled(pd.Index(column.dropna().unique()).astype(str), spelling)
-                best = max(best, (int(own.isin(spelled).sum()), -place))
+                best = max(best, (int(are_among(own, spelled).sum()), -place))
             if 2 * best[0] >= min(len(known), len(labels.table)):
                 return best[0], -best[1]
     return best[0], -best[1]

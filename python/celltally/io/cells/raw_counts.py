@@ -10,6 +10,7 @@ import pandas as pd
 
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError, listing
+from celltally._utils.names import are_among
 from celltally.data.cells import FEW_GENES, Kind
 from celltally.data.dataset import Dataset
 from celltally.data.matrices import Matrix, memory_matrix, taking_genes
@@ -152,8 +153,8 @@ def _same_counts(name: str, stored: _Candidate, logged: _Candidate) -> bool:
     """Whether the counts behind normalized or log values are the stored ones, in a few cells."""
     assert logged.recovery
     recovered = logged.recovery(memory_matrix(name, first_cells(name, logged.matrix)))
-    ours = first_cells(name, stored.matrix)[:, stored.genes.index.isin(logged.genes.index)]
-    theirs = first_cells(name, recovered)[:, logged.genes.index.isin(stored.genes.index)]
+    ours = first_cells(name, stored.matrix)[:, are_among(stored.genes.index, logged.genes.index)]
+    theirs = first_cells(name, recovered)[:, are_among(logged.genes.index, stored.genes.index)]
     return bool(np.isclose(ours.sum(axis=1), theirs.sum(axis=1)).mean() > 0.5)
 
 

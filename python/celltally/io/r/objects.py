@@ -12,6 +12,7 @@ import pandas as pd
 
 from celltally._utils.decisions import note
 from celltally._utils.errors import InputError
+from celltally._utils.names import are_among
 from celltally.data.dataset import Dataset, Layer
 from celltally.genes.identifiers import ENTREZ_COLUMN
 from celltally.io.tables.annotation import length_column
@@ -108,7 +109,7 @@ def _layer(name: str, parts: list[Description]) -> Layer:
     tables = [_genes(part) for part in parts]
     genes = tables[0]
     for table in tables[1:]:
-        genes = pd.concat([genes, table[~table.index.isin(genes.index)]])
+        genes = pd.concat([genes, table[~are_among(table.index, genes.index)]])
     return Layer(len(genes), lambda: genes, cache(lambda: stacked_matrix(name, parts, genes.index)))
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 from celltally._utils.decisions import note, recording
 from celltally._utils.errors import InputError, listing
 from celltally._utils.limits import check_count
+from celltally._utils.names import are_among
 from celltally.data.dataset import Dataset
 from celltally.data.spots import Layout, Spots
 from celltally.io.cells.raw_counts import find_counts
@@ -98,7 +99,7 @@ def _read_source(source: Any, given: str | None, section: str | None, layer: str
     sections, images = _sections(layout, rows, given, own_name, name)
     measured = np.ones(len(counts.genes), bool)
     for listed in dataset.gene_sets:
-        measured &= counts.genes.index.isin(listed.genes)
+        measured &= are_among(counts.genes.index, listed.genes)
     return Spots(
         *(name, counts.genes, measured, blocks, rows, totals[rows], barcodes[rows], sections),
         None if places is None else places[rows],

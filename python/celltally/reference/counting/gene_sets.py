@@ -11,6 +11,7 @@ import numpy as np
 from celltally._utils.arrays import Flags, Floats, Integers
 from celltally._utils.decisions import note
 from celltally._utils.errors import listing
+from celltally._utils.names import are_among
 from celltally.data.cells import GeneSet
 from celltally.data.moments import Moments
 
@@ -25,7 +26,7 @@ def with_unmeasured_genes(
     moments: Moments, gene_sets: tuple[GeneSet, ...], group_of_cell: Integers, totals: Floats
 ) -> Moments:
     """The moments, marked where a layer's study did not measure a gene. `totals` are per cell."""
-    lacking = np.array([~moments.genes.index.isin(layer.genes) for layer in gene_sets])
+    lacking = np.array([~are_among(moments.genes.index, layer.genes) for layer in gene_sets])
     if not lacking.any():
         return moments
     # Layers by groups: the counts that each layer gave to each group.
