@@ -39,7 +39,7 @@ def cells() -> Iterator[Row]:
         "Python",
         call(lambda: ct.normalize(atlas, **LABELS)),
         "scanpy.pp.normalize_total",
-        call(lambda: scanpy.pp.normalize_total(atlas, inplace=False)),
+        call(lambda: scanpy.pp.normalize_total(atlas, out=True)),
     )
     for job, path in (("80,000 cells", inputs.atlas_file(80_000, "gzip")), ("kang", inputs.KANG)):
         yield Row(
