@@ -185,9 +185,8 @@ def _fits(genes: pd.DataFrame, columns: list[pd.Index]) -> Iterator[_Fit]:
     for number, column in enumerate(columns):
         rows, names = column.where(column != "").factorize()
         found = _Matching(genes, pd.DataFrame(index=names)).positions
-        yield _Fit(
-            number, rows, found, (found >= 0).sum() + 0.5 * are_among(genes.index, names).sum()
-        )
+        score = (found >= 0).sum() + 0.5 * are_among(genes.index, names).sum()
+        yield _Fit(number, rows, found, score)
 
 
 def _match_orthologs(query: pd.DataFrame, target: pd.DataFrame, table: pd.DataFrame) -> Integers:

@@ -49,8 +49,9 @@ def _by_sample(obs: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
         name: are_among(samples, as_text(key.drop_duplicates())).sum() for name, key in keys.items()
     }
     best = max(found, key=lambda name: (found[name], keys[name].is_unique), default=None)
-    in_index = int(are_among(samples, obs.index).sum())
-    if best is None or keys[best].is_unique or found[best] < max(in_index, 1):
+    if best is None or keys[best].is_unique:
+        return obs
+    if found[best] < max(int(are_among(samples, obs.index).sum()), 1):
         return obs
     cells = obs[keys[best].notna()]
     varies = cells.groupby(cells[best].to_numpy(), sort=False).nunique(dropna=False).gt(1).any()

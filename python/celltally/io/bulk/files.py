@@ -142,9 +142,8 @@ def _on_all_genes(parts: list[Bulk]) -> tuple[pd.DataFrame, list[Bulk]]:
     aligned = []
     for part in parts:
         table = pd.DataFrame(part.values, part.genes.index).groupby(level=0).sum(min_count=1)
-        if 2 * are_among(table.index, parts[0].genes.index).sum() < min(
-            len(table), len(parts[0].genes)
-        ):
+        in_common = are_among(table.index, parts[0].genes.index).sum()
+        if 2 * in_common < min(len(table), len(parts[0].genes)):
             raise InputError(
                 f"{part.name} and {parts[0].name} list different genes, {listing(table.index, 3)} "
                 f"and {listing(parts[0].genes.index, 3)}; give files from one annotation"
